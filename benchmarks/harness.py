@@ -1,0 +1,65 @@
+"""What every benchmark shares: the scratch folder, timed child processes and the result table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parent.parent
+SCRATCH = Path(os.environ.get("BENCH_DIR", ROOT / ".bench"))
+DATA = Path(os.environ.get("BENCH_DATA", ROOT.parent / "shared" / "data"))
+COMMAND = [sys.executable, "-m", "tts_corpus"]
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass
+class Run:
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    out: str
+
+
+def run(command: list[object], **environment: str) -> Run:
+    """Time a process from start to exit. Memory is the most that it and its children held at once."""
+    before = os.times()
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [str(word) for word in command], stdout=out, stderr=err, env={**os.environ, **environment}
+        )
+        peak = 0
+        while process.poll() is None:
+            peak = max(peak, _resident_bytes(process.pid))
+            try:
+                process.wait(0.1)
+            except subprocess.TimeoutExpired:
+                continue
+        seconds = time.perf_counter() - start
+        out.seek(0)
+        err.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{command} failed:\n{err.read()}")
+        after = os.times()
+        cpu = after.children_user + after.children_system - before.children_user - before.children_system
+        return Run(seconds, cpu, peak / 1e6, out.read())
+
+
+def _resident_bytes(pid: int) -> int:
+    try:
+        process = psutil.Process(pid)
+        return sum(member.memory_info().rss for member in [process, *process.children(recursive=True)])
+    except psutil.NoSuchProcess:
+        return 0
+
+
+def table(title: str, header: list[str], rows: list[list[object]]) -> None:
+    """Print a Markdown table, ready for docs/benchmarks.md."""
+    print(f"\n### {title}\n")
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)

@@ -1,0 +1,1 @@
+"""Times of tokens: read from label files, or found by the aligner."""

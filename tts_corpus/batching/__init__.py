@@ -1,0 +1,1 @@
+"""Rows to padded batches, for NumPy, torch and tf.data."""

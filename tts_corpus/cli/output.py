@@ -1,0 +1,69 @@
+"""Printing. Results go to standard output; progress, warnings and errors to standard error."""
+
+import json
+import logging
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from tts_corpus.progress import Advance
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def _inert(text: str) -> str:
+    """Spell out control characters, so that a transcript cannot drive the terminal."""
+    return _CONTROLS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def say(text: str = "") -> None:
+    print(_inert(text))
+
+
+def note(text: str) -> None:
+    print(_inert(text), file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def say_table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
+    """Print rows in aligned columns."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        say(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def command(*words: object) -> str:
+    """A tts-corpus command that is safe to paste into a shell."""
+    return shlex.join(["tts-corpus", *map(str, words)])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+class WarningPrinter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(f"Warning: {record.getMessage()}")
+
+
+@contextmanager
+def progress_bar(title: str, total: int | None) -> Iterator[Advance]:
+    """A bar on a terminal; in a log, one line when the work ends."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description:<22}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4) as bar:
+        identity = bar.add_task(title, total=total)
+        yield lambda amount: bar.advance(identity, amount)

@@ -1,0 +1,33 @@
+"""The errors that the package raises, and the record of a line that became no row."""
+
+from dataclasses import dataclass
+
+
+class CorpusError(Exception):
+    """A fault in the data or the environment; the root of every error that we raise."""
+
+
+class OptionError(CorpusError, ValueError):
+    """An option that is unknown, out of range or at odds with another. The command exits with 2."""
+
+
+class ClipError(CorpusError):
+    """A fault in one clip. A build records it as a rejection and goes on with the rest."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason = reason
+        self.detail = detail
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """One line of rejected.jsonl. That file is published, so ``detail`` holds no local path."""
+
+    line: int
+    id: str
+    reason: str
+    detail: str

@@ -1,0 +1,1 @@
+"""A corpus in the formats that other trainers read."""

@@ -1,0 +1,1 @@
+"""Publishing versions of a corpus, and comparing and checking them."""

@@ -1,0 +1,87 @@
+"""Running pure jobs in this process, in a local pool or on a cluster."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import TypeVar
+
+from tts_corpus.errors import CorpusError
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# The pool already fills the cores; maths libraries that start their own threads only slow it.
+_ONE_MATHS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+@dataclass(frozen=True)
+class Workers:
+    """An executor and its width. With no executor, jobs run in the calling process."""
+
+    executor: Executor | None = None
+    count: int = 1
+
+    def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """Yield the results in order, taking only a few jobs a worker ahead, so that memory stays bounded."""
+        if self.executor is None:
+            yield from map(function, jobs)
+            return
+        waiting = iter(jobs)
+        running: deque[Future[Result]] = deque()
+        try:
+            while True:
+                for job in islice(waiting, 4 * self.count - len(running)):
+                    running.append(self.executor.submit(function, job))
+                if not running:
+                    return
+                yield running.popleft().result()
+        except BrokenExecutor as error:
+            raise CorpusError(
+                "A worker process died, most often because the machine ran out of memory. "
+                "Nothing is lost: run the same command again, with fewer --jobs if it happens twice."
+            ) from error
+        finally:
+            for future in running:
+                future.cancel()
+
+
+@contextmanager
+def local_workers(jobs: int | None) -> Iterator[Workers]:
+    """``jobs`` processes, or one for each usable core; 1 means this process.
+
+    loky never imports the caller's main module, so scripts and notebooks need no ``__main__`` guard.
+    """
+    import loky
+
+    count = jobs or loky.cpu_count()
+    if count == 1:
+        yield Workers()
+        return
+    executor = loky.ProcessPoolExecutor(
+        count, env=_ONE_MATHS_THREAD, initializer=_serve_parent, initargs=(os.getpid(),)
+    )
+    try:
+        yield Workers(executor, count)
+    except BaseException:
+        executor.shutdown(kill_workers=True)
+        raise
+    executor.shutdown()
+
+
+def _serve_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and stop when it is gone: an orphan would go on writing files."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
