@@ -1,0 +1,5 @@
+"""The align command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,51 @@
+"""The entry point. Commands import their work inside the function, so that --help loads nothing heavy."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from tts_corpus import progress
+from tts_corpus._version import __version__
+from tts_corpus.cli import align, audit, build, encode, export, hub, output, recipes, sample, stats
+from tts_corpus.errors import CorpusError, OptionError
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for module in (sample, build, align, audit, stats, encode, recipes, hub, export):
+    app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        output.say(f"tts-corpus {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Turn transcripts and audio into a versioned text-to-speech dataset.
+
+    To try it: tts-corpus sample sample && tts-corpus build sample -o out
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command. Exit status: 0 done, 1 a fault in the data or the environment, 2 wrong usage."""
+    logger, handler = logging.getLogger("tts_corpus"), output.WarningPrinter()
+    logger.addHandler(handler)
+    shown = progress.display.set(output.progress_bar)
+    try:
+        app(arguments, prog_name="tts-corpus")
+    except (CorpusError, OSError) as error:
+        output.note(f"Error: {error}")
+        sys.exit(2 if isinstance(error, OptionError) else 1)
+    finally:
+        progress.display.reset(shown)
+        logger.removeHandler(handler)

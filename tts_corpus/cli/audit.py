@@ -1,0 +1,5 @@
+"""The audit and show commands."""
+
+import typer
+
+app = typer.Typer()

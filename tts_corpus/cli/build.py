@@ -1,0 +1,5 @@
+"""The build command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The encode command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The push, versions, diff and verify commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The recipes command."""
+
+import typer
+
+app = typer.Typer()

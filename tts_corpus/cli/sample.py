@@ -1,0 +1,5 @@
+"""The sample command."""
+
+import typer
+
+app = typer.Typer()

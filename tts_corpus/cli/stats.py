@@ -1,0 +1,5 @@
+"""The vocab and stats commands."""
+
+import typer
+
+app = typer.Typer()
