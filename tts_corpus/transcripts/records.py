@@ -1,0 +1,38 @@
+"""What reading gives: utterances, and the transcript that holds them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_corpus.errors import Rejection
+
+
+# Not frozen: a frozen dataclass takes five times as long to make, and there may be a million.
+@dataclass(slots=True)
+class Utterance:
+    """One line of a transcript. A field is None where the transcript does not give it.
+
+    ``line`` counts from 1 and includes blank lines. ``audio`` is the path as written, and
+    ``durations`` are frames for each token.
+    """
+
+    id: str
+    line: int
+    audio: str | None = None
+    text: str | None = None
+    raw_text: str | None = None
+    phones: tuple[str, ...] | None = None
+    speaker: str | None = None
+    language: str | None = None
+    seconds: float | None = None
+    durations: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    """Every line of ``path``, as an utterance or a rejection, and the layout that it was read in."""
+
+    path: Path
+    layout: str
+    columns: tuple[str, ...]
+    utterances: list[Utterance]
+    rejected: list[Rejection]
