@@ -1,5 +1,19 @@
 """The sample command."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from tts_corpus.cli import output
+from tts_corpus.sample import write_sample
+
 app = typer.Typer()
+
+
+@app.command()
+def sample(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write it in.")]) -> None:
+    """Write a small synthetic corpus to try things on."""
+    write_sample(folder)
+    output.say(f"Wrote the sample corpus (synthetic speech, two voices) to {folder}")
+    output.say(f"Next: {output.command('build', folder, '-o', 'out')}")

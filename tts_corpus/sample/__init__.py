@@ -1,0 +1,30 @@
+"""A small synthetic corpus, shipped in the package so that every example runs without a download."""
+
+import os
+from pathlib import Path
+
+from tts_corpus.errors import CorpusError
+
+
+def write_sample(folder: str | os.PathLike[str]) -> Path:
+    """Write metadata.csv, README.md and wavs/ into ``folder``, and return it.
+
+    Writing again is harmless. Raises CorpusError, before writing anything, if one of those names is
+    taken by something else.
+    """
+    source, folder = Path(__file__).parent, Path(folder)
+    originals = [source / "README.md", *sorted(source.glob("wavs/*.flac")), source / "metadata.csv"]
+    contents = {folder / path.relative_to(source): path.read_bytes() for path in originals}
+    taken = [path for path in (folder, folder / "wavs") if os.path.lexists(path) and not path.is_dir()]
+    taken += [
+        path
+        for path, data in contents.items()
+        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == data)
+    ]
+    if taken:
+        raise CorpusError(f"{taken[0]} already exists and is not part of the sample. Choose a new folder.")
+    (folder / "wavs").mkdir(parents=True, exist_ok=True)
+    for path, data in contents.items():
+        if not path.exists():
+            path.write_bytes(data)
+    return folder
