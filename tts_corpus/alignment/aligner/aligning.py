@@ -1,0 +1,114 @@
+"""Aligning one clip with a trained model, and scoring how well its transcript fits."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS, Floats, measure_voice, observations
+from tts_corpus.alignment.aligner.graph import Graph
+from tts_corpus.alignment.aligner.model import FIRST_STATE, PAUSE, STATES, Example, Model
+from tts_corpus.alignment.aligner.search import Doubles, Ints, best_path, free_gains, posteriors
+
+PAUSE_LABEL = "sil"
+_SCALE = 0.2
+_SEARCH_WIDTH = 1536
+_BAND_WIDTH = 48
+_STRETCH_FRAMES = 50
+
+
+class Interval(NamedTuple):
+    start: float
+    end: float
+    label: str
+
+
+class Stretch(NamedTuple):
+    start: float
+    end: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """Times are in seconds. ``phones`` covers the whole clip, with pauses as "sil"; ``words`` leaves gaps.
+
+    ``frame_scores`` is float32, one for each 10 ms: the log likelihood of the transcript less that of the
+    best sequence of any sounds. ``score`` is its sum for each frame of speech: near 0 for a perfect fit,
+    and lower for a worse one. ``worst`` is the half second with the lowest mean. Compare scores within
+    a corpus, as their scale depends on the model.
+    """
+
+    phones: list[Interval]
+    words: list[Interval]
+    score: float
+    worst: Stretch
+    frame_scores: Floats
+
+
+def align(model: Model, example: Example) -> Alignment:
+    """Find where each sound of the script lies. The result depends on this clip and the model alone.
+
+    A speaker whom the model does not know is normalised by this one clip; ``Model.with_speakers`` does
+    better. Raises ClipError if the audio is too short for the script.
+    """
+    graph = Graph.of(model, example)
+    clip, script = example.features, example.script
+    voice = model.speakers.get(example.speaker)
+    scores = model.scores(observations(clip, measure_voice([clip]) if voice is None else voice))
+    scores -= scores.max(axis=1, keepdims=True)
+    free = free_gains(scores, FIRST_STATE, STATES)
+
+    chain = graph.chain(model, graph.states)
+    scores *= _SCALE
+    path = best_path(scores, chain, graph.frames_needed(), min(_SEARCH_WIDTH, len(graph.states)))
+    heard = graph.states[path]
+    frame_scores = (scores[np.arange(len(path)), heard] / _SCALE - free).astype(np.float32)
+
+    likelihoods = np.exp(np.maximum(scores, -30, out=scores), out=scores)
+    _, stays, _ = posteriors(likelihoods, chain, *graph.band(path, _BAND_WIDTH))
+    starts, ends = _times(graph, path, stays, clip.seconds)
+
+    phones, words, time, first = [], [], 0.0, 0
+    for start, end, sound in zip(starts, ends, script.sounds, strict=True):
+        if start > time:
+            phones.append(Interval(time, start, PAUSE_LABEL))
+        phones.append(Interval(start, end, sound))
+        time = end
+    if clip.seconds > time:
+        phones.append(Interval(time, clip.seconds, PAUSE_LABEL))
+    for label, count in script.words:
+        words.append(Interval(starts[first], ends[first + count - 1], label))
+        first += count
+    score = float(frame_scores.sum() / np.count_nonzero((heard != PAUSE) | clip.loud))
+    return Alignment(phones, words, score, _worst_stretch(frame_scores), frame_scores)
+
+
+def _times(graph: Graph, path: Ints, stays: Doubles, seconds: float) -> tuple[list[float], list[float]]:
+    """Each sound's start and end. The best path says where the pauses are, and all paths say when.
+
+    The mean over paths is finer than a frame, and errs less than the best path does.
+    """
+    links = np.stack([graph.starts, graph.starts + STATES], axis=1).ravel()
+    best = np.searchsorted(path, links)
+    mean = np.concatenate([[0], np.cumsum(stays)])[links]
+    # Rows are gaps: the end of one sound and the start of the next.
+    best, mean = (np.concatenate([[0], edges, [len(path)]]).reshape(-1, 2) for edges in (best, mean))
+    closed = best[:, 0] == best[:, 1]
+    mean[closed] = mean[closed].mean(axis=1, keepdims=True)
+    mean[[0, -1]] = np.where(closed[[0, -1], None], best[[0, -1]], mean[[0, -1]])
+    times = np.round(mean * FRAME_SECONDS, 3)
+    if (times[1:, 0] - times[:-1, 1]).min() < FRAME_SECONDS:
+        # Only a transcript far from its audio makes the paths disagree so.
+        mean, times = best, np.round(best * FRAME_SECONDS, 3)
+    times[mean >= len(path) - 0.1] = seconds
+    return times[:-1, 1].tolist(), times[1:, 0].tolist()
+
+
+def _worst_stretch(frame_scores: Floats) -> Stretch:
+    length = min(_STRETCH_FRAMES, len(frame_scores))
+    means = np.convolve(frame_scores, np.full(length, 1 / length), mode="valid")
+    start = int(means.argmin())
+    return Stretch(
+        round(start * FRAME_SECONDS, 3), round((start + length) * FRAME_SECONDS, 3), float(means[start])
+    )

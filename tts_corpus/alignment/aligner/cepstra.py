@@ -1,0 +1,101 @@
+"""What the aligner hears: mel cepstra every 10 ms, normalised for the speaker."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from tts_corpus.errors import ClipError
+
+Floats = NDArray[np.float32]
+
+SAMPLE_RATE = 16_000
+HOP = 160
+FRAME_SECONDS = HOP / SAMPLE_RATE
+MAX_SECONDS = 900
+NUM_CEPSTRA = 13
+_WINDOW = 400
+_FFT = 512
+_BANDS = 26
+_FLOOR = 1e-7
+_SPEECH_LEVEL = 1e-3
+_BLOCK_FRAMES = 2048
+_DELTA = 2
+_ORDERS = 2
+_POWER = 0
+
+
+@dataclass(frozen=True)
+class Features:
+    """``cepstra`` is float32 [frames, 13]; frame t stands for the time from t to t + 1 hundredths of a second.
+
+    ``loud`` is bool [frames], a first guess at which frames are speech.
+    """
+
+    cepstra: Floats
+    loud: NDArray[np.bool_]
+    seconds: float
+
+
+def check_length(seconds: float) -> None:
+    if seconds > MAX_SECONDS:
+        raise ClipError(
+            "too_long",
+            f"the audio lasts {seconds / 60:.1f} minutes, and the aligner takes up to {MAX_SECONDS // 60}; "
+            "cut it into shorter clips",
+        )
+
+
+def features(samples: Floats, sample_rate: int) -> Features:
+    """Analyse mono samples at any rate. The clip's own level makes no difference.
+
+    Raises ClipError for audio that is silent, not finite or longer than 15 minutes.
+    """
+    seconds = len(samples) / sample_rate
+    check_length(seconds)
+    if not np.isfinite(samples).all():
+        raise ClipError("bad_audio", "the audio holds samples that are not finite numbers")
+    if seconds < FRAME_SECONDS or samples.min() == samples.max():
+        raise ClipError("silent_audio", "the audio holds no sound")
+    signal = soxr.resample(np.asarray(samples, np.float32), sample_rate, SAMPLE_RATE)
+    signal[1:] -= np.float32(0.97) * signal[:-1]
+    # Each window is centred on its own 10 ms; windows that start there would put every boundary early.
+    padded = np.pad(signal, ((_WINDOW - HOP) // 2, _WINDOW), mode="reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::HOP][: max(len(signal) // HOP, 1)]
+    window, bands, cosines = _tables()
+    blocks = (frames[start : start + _BLOCK_FRAMES] for start in range(0, len(frames), _BLOCK_FRAMES))
+    power = np.concatenate([np.abs(np.fft.rfft(block * window, _FFT)) ** 2 @ bands for block in blocks])
+    energy = power.sum(axis=1)
+    # The level of the louder frames alone, so that padding a clip with silence does not change it.
+    level = max(energy[energy >= energy.mean()].mean(), np.finfo(np.float32).tiny)
+    power = power / level + np.float32(_FLOOR)
+    compressed = power**_POWER if _POWER else np.log(power)
+    return Features(compressed @ cosines, energy > _SPEECH_LEVEL * level, seconds)
+
+
+def measure_voice(clips: Iterable[Features]) -> Floats:
+    """The mean and spread of a speaker's cepstra, [2, 13], over speech alone."""
+    speech = np.concatenate([clip.cepstra[clip.loud] for clip in clips], dtype=np.float64)
+    return np.stack([speech.mean(axis=0), speech.std(axis=0) + 1e-3]).astype(np.float32)
+
+
+def observations(clip: Features, voice: Floats) -> Floats:
+    """Normalised cepstra with their slopes and curvatures, [frames, 39]."""
+    parts = [(clip.cepstra - voice[0]) / voice[1]]
+    for _ in range(_ORDERS):
+        p = np.pad(parts[-1], ((2, 2), (0, 0)), mode="edge")
+        parts.append((p[3:-1] - p[1:-3] + 2 * (p[4:] - p[:-4])) / 3 if _DELTA == 2 else p[3:-1] - p[1:-3])
+    return np.hstack(parts)
+
+
+@cache
+def _tables() -> tuple[Floats, Floats, Floats]:
+    """The window, the mel triangles [bins, bands] and the cosine transform [bands, cepstra]."""
+    bins = np.log1p(np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE) / 700)
+    centres, step = np.linspace(np.log1p(20 / 700), np.log1p(7600 / 700), _BANDS + 2, retstep=True)
+    bands = np.maximum(0, 1 - np.abs(bins[:, None] - centres[1:-1]) / step)
+    cosines = np.cos(np.pi / _BANDS * np.outer(np.arange(_BANDS) + 0.5, np.arange(NUM_CEPSTRA)))
+    return np.hamming(_WINDOW).astype(np.float32), bands.astype(np.float32), cosines.astype(np.float32)

@@ -1,0 +1,147 @@
+"""The trained model: Gaussian mixtures for the states of each sound, and each speaker's statistics."""
+
+import json
+import os
+import zipfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_corpus.alignment.aligner.cepstra import NUM_CEPSTRA, Features, Floats, measure_voice
+from tts_corpus.alignment.aligner.script import Script, unit_of
+from tts_corpus.errors import CorpusError
+
+# Raise this when features, training or search change: it refuses old models and belongs in cache keys.
+REVISION = 1
+STATES = 3
+PAUSE, ANY_SOUND, FIRST_STATE = 0, 1, 2
+_BLOCK_FRAMES = 2048
+_ARRAYS = ("means", "variances", "weights", "stay", "rotation")
+
+
+@dataclass(frozen=True)
+class Example:
+    """One clip. ``speaker`` is any name, and "" where the corpus has none."""
+
+    features: Features
+    script: Script
+    speaker: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """State 0 is the pause, state 1 stands in for any unknown sound, and then each unit has three.
+
+    ``means`` and ``variances`` are [Gaussians, states, 39], ``weights`` is [Gaussians, states], and
+    ``stay`` is each state's chance of lasting another frame. Observations are multiplied by ``rotation``.
+    """
+
+    units: tuple[str, ...]
+    speakers: Mapping[str, Floats]
+    means: Floats
+    variances: Floats
+    weights: Floats
+    stay: Floats
+    rotation: Floats
+
+    def with_speakers(self, examples: Iterable[Example]) -> "Model":
+        """Add the speakers that are new. Those already known stay as they are, and so do their alignments."""
+        return replace(self, speakers={**measure_speakers(examples), **self.speakers})
+
+    def knows(self, sound: str) -> bool:
+        return unit_of(sound) in self._first_states
+
+    def states_of(self, sounds: Iterable[str]) -> NDArray[np.int64]:
+        """The states of each sound, [sounds, 3]."""
+        first = np.array([self._first_states.get(unit_of(sound), 0) for sound in sounds])[:, None]
+        return np.where(first > 0, first + np.arange(STATES), ANY_SOUND)
+
+    def expand(self, observed: Floats) -> Floats:
+        """[1, x, x²] for each frame, in which a Gaussian's log density is linear."""
+        rotated = observed @ self.rotation
+        return np.hstack([np.ones((len(rotated), 1), np.float32), rotated, rotated * rotated])
+
+    def mixtures(self, expanded: Floats, states: NDArray[np.int64]) -> tuple[Floats, Floats]:
+        """Log likelihoods [frames, states], and each Gaussian's share in them [Gaussians, frames, states]."""
+        parts = expanded @ self._coefficients[:, :, states]
+        top = parts.max(axis=0)
+        parts -= top
+        # The floor keeps clear of denormal numbers, which are slow.
+        np.exp(np.maximum(parts, -30, out=parts), out=parts)
+        total = parts.sum(axis=0)
+        parts /= total
+        return top + np.log(total), parts
+
+    def scores(self, observed: Floats) -> Floats:
+        """The log likelihood of each frame in each state, [frames, states]."""
+        scores = np.empty((len(observed), len(self.stay)), np.float32)
+        for start in range(0, len(observed), _BLOCK_FRAMES):
+            block = slice(start, start + _BLOCK_FRAMES)
+            scores[block] = self.mixtures(self.expand(observed[block]), np.arange(len(self.stay)))[0]
+        return scores
+
+    @cached_property
+    def _first_states(self) -> dict[str, int]:
+        return {unit: FIRST_STATE + STATES * index for index, unit in enumerate(self.units)}
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        spread = (np.log(self.variances) + self.means**2 / self.variances).sum(axis=2)
+        constant = np.log(self.weights) - spread / 2
+        terms = [constant[:, :, None], self.means / self.variances, -0.5 / self.variances]
+        return np.ascontiguousarray(np.concatenate(terms, axis=2).transpose(0, 2, 1))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a NumPy .npz file, atomically. Equal models give equal bytes."""
+        names = sorted(self.speakers)
+        header = json.dumps({"revision": REVISION, "units": self.units, "speakers": names})
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        arrays |= {"header": np.array(header), "voices": np.stack([self.speakers[name] for name in names])}
+        partial = Path(f"{os.fspath(path)}.partial")
+        with partial.open("wb") as file:
+            np.savez(file, **arrays)
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        """Read what ``save`` wrote, without pickle. Raises CorpusError for any other file."""
+        with open(path, "rb") as file:
+            try:
+                stored = np.load(file, allow_pickle=False)
+                header = json.loads(str(stored["header"]))
+                if header["revision"] != REVISION:
+                    raise CorpusError(
+                        f"{path} was made by another version of the aligner. Train a new model."
+                    )
+                voices = dict(zip(header["speakers"], stored["voices"].astype(np.float32), strict=True))
+                model = cls(tuple(header["units"]), voices, *(stored[n].astype(np.float32) for n in _ARRAYS))
+                model._check()
+            except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:
+                raise CorpusError(
+                    f"{path} is not an aligner model, or is damaged. Train a new one."
+                ) from error
+        return model
+
+    def _check(self) -> None:
+        states, size = FIRST_STATE + STATES * len(self.units), 3 * NUM_CEPSTRA
+        mixture = (len(self.weights), states)
+        shapes = [(*mixture, size), (*mixture, size), mixture, (states,), (size, size)]
+        arrays = [*(getattr(self, name) for name in _ARRAYS), *self.speakers.values()]
+        shapes += [(2, NUM_CEPSTRA)] * len(self.speakers)
+        positive = [self.variances, self.weights, self.stay, 1 - self.stay]
+        positive += [voice[1] for voice in self.speakers.values()]
+        if [array.shape for array in arrays] != shapes or not all(np.isfinite(a).all() for a in arrays):
+            raise ValueError("arrays of the wrong shape, or not finite")
+        if min(array.min() for array in positive) <= 0:
+            raise ValueError("a variance or a probability out of range")
+
+
+def measure_speakers(examples: Iterable[Example]) -> dict[str, Floats]:
+    clips: dict[str, list[Features]] = {}
+    for example in examples:
+        clips.setdefault(example.speaker, []).append(example.features)
+    return {speaker: measure_voice(own) for speaker, own in clips.items()}

@@ -1,0 +1,98 @@
+"""What a clip says: its speech sounds in order, its words, and where it may pause."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+from tts_corpus.alignment.pauses import is_mark
+from tts_corpus.errors import ClipError
+
+# The Montreal Forced Aligner's label for a word that it has no phones for. It is speech, not a pause.
+UNKNOWN_SPEECH = "spn"
+
+
+class Gap(IntEnum):
+    """What lies between two sounds, from the least to the most likely place for a pause."""
+
+    NONE = 0
+    UNKNOWN = 1
+    WORD = 2
+    BREAK = 3
+
+
+@dataclass(frozen=True)
+class Script:
+    """``gaps[i]`` comes before ``sounds[i]``; ``words`` holds each word's label and number of sounds."""
+
+    sounds: tuple[str, ...]
+    gaps: tuple[Gap, ...]
+    words: tuple[tuple[str, int], ...]
+
+    @classmethod
+    def from_phones(cls, phones: Sequence[str], words: Sequence[str] = ()) -> "Script":
+        """Read phones with any marks and pauses among them. Raises ClipError if none is a speech sound.
+
+        Marks and pauses end a group of phones. The groups are labelled with ``words`` if there is one
+        for each, and otherwise with their phones. Where nothing marks plain word boundaries, a long
+        pause may fall between any two phones.
+        """
+        groups: list[list[str]] = []
+        before: list[Gap] = []
+        gap = Gap.BREAK
+        for phone in phones:
+            if is_mark(phone) and phone != UNKNOWN_SPEECH:
+                gap = max(gap, Gap.WORD if phone.strip() in _WORD_MARKS else Gap.BREAK)
+                continue
+            if gap:
+                groups.append([])
+                before.append(gap)
+            groups[-1].append(phone)
+            gap = Gap.NONE
+        labels = words if len(words) == len(groups) else [" ".join(group) for group in groups]
+        marked = Gap.WORD in before or len(words) == len(groups)
+        return cls._join(groups, before, labels, Gap.NONE if marked else Gap.UNKNOWN)
+
+    @classmethod
+    def from_text(cls, text: str) -> "Script":
+        """Take each letter or digit, in lower case, as a sound. Raises ClipError if there is none."""
+        groups: list[list[str]] = []
+        before: list[Gap] = []
+        labels: list[str] = []
+        between = "."
+        for character in text.lower():
+            if unicodedata.category(character)[0] not in "LMN":
+                between += character
+                continue
+            if between and between not in _INSIDE_WORDS:
+                groups.append([])
+                labels.append("")
+                before.append(Gap.WORD if between.isspace() or between == "-" else Gap.BREAK)
+                between = ""
+            groups[-1].append(character)
+            labels[-1] += between + character
+            between = ""
+        # Chinese, Japanese and Thai put no spaces between words.
+        return cls._join(groups, before, labels, Gap.NONE if Gap.WORD in before else Gap.UNKNOWN)
+
+    @classmethod
+    def _join(
+        cls, groups: list[list[str]], before: list[Gap], labels: Sequence[str], inside: Gap
+    ) -> "Script":
+        if not groups:
+            raise ClipError("empty_text", "the transcript has no speech sound to align")
+        gaps = [[gap, *[inside] * (len(group) - 1)] for gap, group in zip(before, groups, strict=True)]
+        return cls(
+            tuple(sound for group in groups for sound in group),
+            tuple(gap for group in gaps for gap in group),
+            tuple(zip(labels, map(len, groups), strict=True)),
+        )
+
+
+_WORD_MARKS = frozenset({"<>", "<'s>", "", "#", "|"})
+_INSIDE_WORDS = frozenset("'’\u00ad\u200c\u200d")
+
+
+def unit_of(sound: str) -> str:
+    """The name of a sound's model, which its stresses and tones share."""
+    return sound.replace("ˈ", "").replace("ˌ", "").rstrip("0123456789") or sound

@@ -1,0 +1,150 @@
+"""Compiled searches through a chain of states, in memory that grows with the frames alone.
+
+A chain is five arrays over its states. State s emits with column ``column[s]`` of a [frames, columns]
+table. It is reached from itself (``stay``), from s - 1 (``enter``) or, past an optional pause, from
+``source[s]`` (``skip``; -1 where there is none). The first and last states are optional pauses.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+# Every state in the band keeps this share, so that a wrong transcript cannot underflow the recursions.
+_LEAST = 1e-140
+
+
+class Chain(NamedTuple):
+    column: Ints
+    source: Ints
+    stay: Doubles
+    enter: Doubles
+    skip: Doubles
+
+
+@numba.njit(cache=True)
+def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
+    """The likeliest state of each frame, given log likelihoods: a Viterbi search.
+
+    ``needed[s]`` is the fewest frames that must follow one in state s. Only ``width`` states about
+    the best one are searched, and only those that can still finish, so a path is always found.
+    """
+    frames, states = len(scores), len(chain.column)
+    stay, enter, skip = np.log(chain.stay), np.log(chain.enter), np.log(chain.skip)
+    origin = np.empty((frames, width), np.int8)
+    lows = np.empty(frames, np.int64)
+    total = np.full(states + 1, -np.inf)  # The spare last entry is what index -1 reads.
+    total[0], low, leader = 0.0, 0, 0
+    for frame in range(frames):
+        old, low = low, min(max(low, leader - width // 2), states - width)
+        lows[frame] = low
+        best = -np.inf
+        for state in range(low + width - 1, low - 1, -1):
+            value, way = total[state] + stay[state], 0
+            if total[state - 1] + enter[state] > value:
+                value, way = total[state - 1] + enter[state], 1
+            if total[chain.source[state]] + skip[state] > value:
+                value, way = total[chain.source[state]] + skip[state], 2
+            value = value + scores[frame, chain.column[state]] if needed[state] < frames - frame else -np.inf
+            total[state], origin[frame, state - low] = value, way
+            if value > best:
+                best, leader = value, state
+        for state in range(old, low):
+            total[state] = -np.inf
+    path = np.empty(frames, np.int64)
+    state = leader
+    for frame in range(frames - 1, -1, -1):
+        path[frame] = state
+        step = origin[frame, state - lows[frame]]
+        state = chain.source[state] if step == 2 else state - step
+    return path
+
+
+@numba.njit(cache=True, fastmath=True)
+def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tuple[Floats, Doubles, Ints]:
+    """Weigh every path that keeps to ``width`` states from ``lows[t]``: the forward-backward algorithm.
+
+    Gives the chance of each column at each frame, the expected frames in each state, and the likeliest
+    state of each frame. ``lows`` must not fall, and must start at 0 and end at ``states - width``.
+    """
+    frames, states = len(likelihoods), len(chain.column)
+    column, source, stay, enter, skip = chain
+    forward = np.empty((frames, width))
+    mass = np.zeros(states + 1)
+    mass[0], old = 1.0, 0
+    for frame in range(frames):
+        low, total = lows[frame], 0.0
+        for place in range(width):
+            state = low + place
+            value = (
+                mass[state] * stay[state] + mass[state - 1] * enter[state] + mass[source[state]] * skip[state]
+            )
+            value = (value + _LEAST) * likelihoods[frame, column[state]]
+            forward[frame, place] = value
+            total += value
+        for state in range(old, low):
+            mass[state] = 0.0
+        for place in range(width):
+            forward[frame, place] /= total
+            mass[low + place] = forward[frame, place]
+        old = low
+
+    chances = np.zeros(likelihoods.shape, np.float32)
+    stays = np.zeros(states)
+    modes = np.empty(frames, np.int64)
+    backward = np.empty(width)
+    mass[:] = 0.0
+    mass[states - 2 : states] = 1.0
+    for frame in range(frames - 1, -1, -1):
+        low, total, onward, best = lows[frame], 0.0, 0.0, -1.0
+        for place in range(width):
+            value = mass[low + place] + _LEAST
+            forward[frame, place] *= value
+            total += forward[frame, place]
+            backward[place] = value * likelihoods[frame, column[low + place]]
+            onward += backward[place]
+        # Only the band before this one is read next.
+        for state in range(lows[max(frame - 1, 0)], low + width):
+            mass[state] = 0.0
+        for place in range(width):
+            state, value = low + place, backward[place] / onward
+            mass[state] += value * stay[state]
+            mass[state - 1] += value * enter[state]
+            mass[source[state]] += value * skip[state]
+            chance = forward[frame, place] / total
+            if chance > 1e-6:
+                chances[frame, column[state]] += chance
+                stays[state] += chance
+                if chance > best:
+                    best, modes[frame] = chance, state
+        mass[states] = 0.0
+    return chances, stays, modes
+
+
+@numba.njit(cache=True)
+def free_gains(scores: Floats, first: int, length: int) -> Doubles:
+    """What each frame adds to the log likelihood of the best sequence of any sounds at all.
+
+    Columns before ``first`` are sounds of one state, and the rest are sounds of ``length`` states each.
+    """
+    total = np.full(scores.shape[1], -np.inf)
+    gains = np.empty(len(scores))
+    ended = 0.0
+    for frame in range(len(scores)):
+        ending = best = -np.inf
+        place = length
+        for state in range(len(total) - 1, -1, -1):
+            place = place - 1 if place else length - 1
+            before = ended if state < first or place == 0 else total[state - 1]
+            total[state] = max(total[state], before) + scores[frame, state]
+            best = max(best, total[state])
+            if state < first or place == length - 1:
+                ending = max(ending, total[state])
+        gains[frame], ended = best, ending
+    gains[1:] -= gains[:-1].copy()
+    return gains
