@@ -25,8 +25,14 @@ def _dctts(texts: Sequence[str]) -> list[str]:
     return [_NOT_DCTTS_LETTERS.sub(" ", text.lower()) for text in bare]
 
 
+def _english(texts: Sequence[str]) -> list[str]:
+    from tts_corpus.text.english import spell_out
+
+    return _default(spell_out(_default(texts)))
+
+
 NORMALIZERS: Mapping[str, Callable[[Sequence[str]], list[str]]] = MappingProxyType(
-    {"default": _default, "lower": _lower, "dctts": _dctts}
+    {"default": _default, "lower": _lower, "dctts": _dctts, "english": _english}
 )
 
 
