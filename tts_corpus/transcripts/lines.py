@@ -1,23 +1,85 @@
 """A text file as a list of lines."""
 
+import codecs
 import os
+from collections.abc import Iterable
+from functools import partial
 
 import webencodings
 
 from tts_corpus.errors import CorpusError, OptionError
 
+MAX_LINE_BYTES = 64 * 1024
+_BLOCK_BYTES = 64 * 1024
+
 
 def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
-    """Return the lines of a file, blank ones included, with only their line endings removed."""
+    """Return the lines of a file, blank ones included, less their endings and byte order marks.
+
+    A byte order mark decides the encoding; without one it is ``encoding``, or UTF-8.
+    Raises CorpusError, with the line, for bytes that are not text and for a line over 64 KiB.
+    """
+    codec = _codec(encoding) if encoding else webencodings.UTF8
+    lines: list[str] = []
     try:
-        with open(path, "rb") as file:
-            text = webencodings.decode(file.read(), encoding or "utf-8", errors="strict")[0]
+        with open(path, "rb", buffering=0) as file:
+            # Block by block, so that a huge file of the wrong kind is refused at its start.
+            blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
+            _collect(webencodings.iter_decode(blocks, codec, errors="strict")[0], lines, path)
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
-    except LookupError as error:
-        raise OptionError(f"Unknown encoding {encoding!r}.") from error
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise CorpusError(f"{path}, line {line}: not valid {error.encoding}. Give --encoding.") from error
-    lines: list[str] = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return lines if lines[-1] else lines[:-1]
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        raise CorpusError(
+            f"{path}, line {len(lines) + len(_split(before))}: byte 0x{error.object[error.start]:02X} is not "
+            f"valid {encoding or error.encoding.upper()}. Save the file as UTF-8 text, or name its encoding, "
+            "as in --encoding cp1252 (Western European Windows), gbk or shift_jis."
+        ) from error
+    except UnicodeError as error:
+        raise CorpusError(f"{path}, line 1: {error}. Try another --encoding, such as utf-16le.") from error
+    return lines
+
+
+def _codec(name: str) -> webencodings.Encoding:
+    try:
+        "a".encode(name)  # Unlike the lookup, this refuses codecs that do not give text, such as zip.
+        return webencodings.Encoding(name, codecs.lookup(name))
+    except (LookupError, ValueError) as error:
+        raise OptionError(
+            f"Unknown encoding {name!r}. --encoding takes Python's names, such as cp1252, gbk or shift_jis."
+        ) from error
+
+
+def _split(text: str) -> list[str]:
+    # str.splitlines would also cut at form feeds and U+2028, and line numbers would not match an editor's.
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    lines = text.split("\n")
+    # Files that were joined with cat keep a byte order mark at the start of each part.
+    return [line.lstrip("\ufeff") for line in lines] if "\ufeff" in text else lines
+
+
+def _collect(pieces: Iterable[str], lines: list[str], path: str | os.PathLike[str]) -> None:
+    rest = ""
+    for piece in pieces:
+        text = rest + piece
+        # The line feed that completes a carriage return may be in the next piece.
+        end = len(text) - text.endswith("\r") - text.endswith("\r\r")
+        new = _split(text[:end])
+        if "\0" in text or max(map(len, new)) > MAX_LINE_BYTES // 4:
+            for number, line in enumerate(new, len(lines) + 1):
+                _check(line, f"{path}, line {number}")
+        rest = new.pop() + text[end:]
+        lines += new
+    if rest:
+        lines += _split(rest.removesuffix("\r"))
+
+
+def _check(line: str, where: str) -> None:
+    if "\0" in line:
+        raise CorpusError(
+            f"{where}: found a zero byte, so this is not plain text. Save it as UTF-8 text or CSV. "
+            "For UTF-16 with no byte order mark, give --encoding utf-16le or utf-16be."
+        )
+    if len(line.encode(errors="replace")) > MAX_LINE_BYTES:
+        raise CorpusError(f"{where} is longer than the limit of 64 KiB. Put each entry on a line of its own.")

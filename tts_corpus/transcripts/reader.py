@@ -1,11 +1,16 @@
-"""Reads a transcript."""
+"""Reads a transcript in whichever layout it has."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tts_corpus.transcripts.lines import read_lines
+from tts_corpus.errors import OptionError
+from tts_corpus.transcripts.columns import names_clips, parse_columns
+from tts_corpus.transcripts.files import read_file
+from tts_corpus.transcripts.folders import read_folder
+from tts_corpus.transcripts.ids import settle_ids
 from tts_corpus.transcripts.records import Transcript, Utterance
+from tts_corpus.transcripts.tree import Tree
 
 __all__ = ["Transcript", "Utterance", "read_transcript"]
 
@@ -13,32 +18,32 @@ __all__ = ["Transcript", "Utterance", "read_transcript"]
 def read_transcript(
     path: str | os.PathLike[str], columns: str | Sequence[str] | None = None, *, encoding: str | None = None
 ) -> Transcript:
-    """Read a pipe-delimited transcript, or the metadata.csv of a folder."""
-    path = Path(path)
-    if path.is_dir():
-        path = next(iter(sorted(path.glob("*.csv")) + sorted(path.glob("*.txt"))), path)
-    rows = [(n, line.split("|")) for n, line in enumerate(read_lines(path, encoding), 1) if line.strip()]
-    width = max(len(fields) for _, fields in rows)
-    if columns:
-        names = tuple(columns.split(",") if isinstance(columns, str) else columns)
-    elif width == 4 and rows[0][1][2].startswith("{"):
-        names = ("id", "speaker", "phones", "text")
-    elif width == 2:
-        names = ("id", "text")
-    else:
-        names = ("id", "raw_text", "text", "phones", "speaker", "durations")[:width]
-    utterances = []
-    for line, fields in rows:
-        get = dict(zip(names, map(str.strip, fields), strict=False)).get
-        utterances.append(
-            Utterance(
-                Path(fields[0]).name.removesuffix(".wav"),
-                line,
-                text=get("text"),
-                raw_text=get("raw_text"),
-                phones=tuple(get("phones", "").strip("{}").split()) or None,
-                speaker=get("speaker") or None,
-                durations=tuple(map(int, get("durations", "").split())) or None,
-            )
-        )
-    return Transcript(path, "LJSpeech", names, utterances, [])
+    """Read a transcript file, or a folder that holds one, without opening any audio.
+
+    The layout is recognised from the contents. ``columns`` overrides that: a sequence or a
+    comma-separated string of id, audio, raw_text, text, phones, speaker, language, seconds, durations
+    and ignore. ``encoding`` is for files that have no byte order mark and are not UTF-8.
+
+    Each line of data is in ``.utterances`` or in ``.rejected``, and no id is in ``.utterances`` twice.
+    Raises CorpusError if the file cannot be read, has a line over 64 KiB or allows two readings,
+    and OptionError for a wrong ``columns`` or ``encoding``.
+    """
+    transcript = read_unsettled(Path(path), columns, encoding, Tree(path))
+    settle_ids([transcript])
+    return transcript
+
+
+def read_unsettled(
+    path: Path,
+    columns: str | Sequence[str] | None,
+    encoding: str | None,
+    tree: Tree,
+    audio: Tree | None = None,
+) -> Transcript:
+    """Read a file, or the folder that ``tree`` indexes, and leave repeated ids for ``settle_ids``."""
+    names = parse_columns(columns) if columns else None
+    if names and not names_clips(names):
+        raise OptionError(f"--columns {','.join(names)} needs an id or an audio column to find the clips by.")
+    if os.path.isdir(path):
+        return read_folder(path, names, encoding, tree, audio or tree)
+    return read_file(path, names, encoding)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_corpus.errors import Rejection
+from tts_corpus.errors import CorpusError, Rejection
 
 
-# Not frozen: a frozen dataclass takes five times as long to make, and there may be a million.
+# Not frozen: a frozen dataclass is several times slower to make, and there may be a million.
 @dataclass(slots=True)
 class Utterance:
     """One line of a transcript. A field is None where the transcript does not give it.
@@ -36,3 +36,12 @@ class Transcript:
     columns: tuple[str, ...]
     utterances: list[Utterance]
     rejected: list[Rejection]
+
+    @property
+    def folder(self) -> Path:
+        """The folder that the audio paths start from."""
+        return self.path if self.path.is_dir() else self.path.parent
+
+
+class NoIdsError(CorpusError):
+    """The file is empty or reads as prose: nothing on its lines names a clip."""

@@ -1,0 +1,186 @@
+"""What the values of a column show about its meaning."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from tts_corpus.transcripts.names import is_audio, is_command, is_path
+from tts_corpus.transcripts.separators import most
+
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+_NUMBERS = re.compile(r"\[?\d[\d\s.,]*\]?")
+_FEATURE_FILE = re.compile(r".\.(?:pt|pth|npy|npz|pkl|f0|lab|textgrid|txt|json)$", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.?!,;:…。？！，、।؟۔\"”»]$|[,?!，。、？！]")
+_PUNCTUATED_WORD = re.compile(r"[^\W\d]{2}[.,;?!](?:\s|$)")
+_IPA = re.compile("[ˈˌː]|[ɪʊɹɐɚɾʃʒθðŋəɑ].*[ɪʊɹɐɚɾʃʒɑ]")
+_UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af]")
+_ARPABET_VOWEL = re.compile(r"(?:a[aehowxy]|axr|e[hry]|i[hxy]|o[wy]|u[hw])[012]?")
+_ARPABET_OTHER = re.compile(r"[bdfgklmnprstvwyz]|[cdhjstz]h|ng|dx|e[lmn]|sp|spn|sil|pau|\W")
+_LANGUAGE = re.compile(
+    r"(?:af|am|ar|bg|bn|ca|cs|cy|da|de|el|en|es|et|eu|fa|fi|fr|ga|gl|gu|ha|he|hi|hr|hu|id|is|it|ja|jp|ka|kk"
+    r"|kn|ko|kr|lt|lv|ml|mr|ms|nb|nl|no|pa|pl|pt|ro|ru|sk|sl|sr|sv|sw|ta|te|th|tr|uk|ur|uz|vi|yo|yue|zh|zu"
+    r"|eng|cmn|deu|fra|spa|jpn|kor|english|chinese|japanese|korean|french|german|spanish)"
+    r"(?:[-_](?:[a-z]{2}|mix_en))?",
+    re.IGNORECASE,
+)
+_STYLE = re.compile(
+    r"neutral|happy|sad|angry|anger|surprised?|fear(?:ful)?|disgust(?:ed)?|calm|amused|sleepy|excited"
+    r"|whisper|train|test|dev|val|valid|validation|true|false",
+    re.IGNORECASE,
+)
+# A row's two texts are compared for this many rows at most: that is plenty, and comparing is slow.
+_COMPARED_ROWS = 60
+
+
+def is_number(value: str) -> bool:
+    return bool(_NUMBER.fullmatch(value))
+
+
+def is_sentence(value: str) -> bool:
+    return (
+        len(value.split(maxsplit=3)) > 3
+        or bool(_SENTENCE_END.search(value))
+        or len(_UNSPACED_SCRIPT.findall(value)) > 6
+    )
+
+
+class Column:
+    """The sampled cells of one column. A trait goes by most cells, so that one bad line changes nothing."""
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        self.cells = cells
+        self.values = [cell for cell in cells if cell]
+        self.empty = not self.values
+        self.distinct = len(set(self.values))
+
+    def _most(self, test: Callable[[str], object]) -> bool:
+        return most([test(value) for value in self.values])
+
+    @cached_property
+    def audio(self) -> bool:
+        return self._most(is_audio)
+
+    @cached_property
+    def paths(self) -> bool:
+        return self.audio or self._most(lambda value: is_path(value) and not is_sentence(value))
+
+    @cached_property
+    def commands(self) -> bool:
+        return self._most(lambda value: is_audio(value) or (is_command(value) and value.isascii()))
+
+    @cached_property
+    def feature_files(self) -> bool:
+        return self._most(_FEATURE_FILE.search)
+
+    @cached_property
+    def numeric(self) -> bool:
+        return self._most(is_number)
+
+    @cached_property
+    def all_numeric(self) -> bool:
+        return not self.empty and all(map(_NUMBERS.fullmatch, self.values))
+
+    @cached_property
+    def fractional(self) -> bool:
+        return self.numeric and any(is_number(value) and not value.isdigit() for value in self.values)
+
+    @cached_property
+    def number_lists(self) -> bool:
+        return self._most(_NUMBERS.fullmatch) and not self.fractional
+
+    @cached_property
+    def sentences(self) -> bool:
+        return not self.numeric and self._most(is_sentence)
+
+    @cached_property
+    def repeated(self) -> bool:
+        return 2 * self.distinct <= len(self.values)
+
+    @cached_property
+    def languages(self) -> bool:
+        return not self.empty and all(map(_LANGUAGE.fullmatch, set(self.values)))
+
+    @cached_property
+    def styles(self) -> bool:
+        return self._most(_STYLE.fullmatch)
+
+    @cached_property
+    def wordiness(self) -> int:
+        """From 0 for codes and repeated labels, through single words and phrases, to 3 for sentences."""
+        if self.sentences:
+            return 3
+        if self._most(lambda value: " " in value and not value.istitle() and not value[-1].isdigit()):
+            return 1 if self.repeated else 2
+        return 0 if self.repeated or self._most(re.compile(r"^\S*\d\S*$").match) else 1
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return " ".join(self.values[:_COMPARED_ROWS]).split()
+
+    @cached_property
+    def surely_phones(self) -> bool:
+        """Braces, Ophelia's marks, or nothing but ARPAbet."""
+        if self._most(
+            lambda v: "<_START_>" in v or " <> " in v or (v[0] == "{" and v.find("}") == len(v) - 1)
+        ):
+            return True
+        symbols = {token.lower() for token in self.tokens}
+        vowels = set(filter(_ARPABET_VOWEL.fullmatch, symbols))
+        others = set(filter(_ARPABET_OTHER.fullmatch, symbols))
+        spaced = len(self.tokens) > len(self.values[:_COMPARED_ROWS])
+        return spaced and bool(vowels) and bool(others) and len(vowels | others) >= 0.9 * len(symbols)
+
+    @cached_property
+    def short_tokens(self) -> bool:
+        """Short symbols between spaces: phones of some set, or perhaps just short words."""
+        joined = " ".join(self.tokens)
+        return (
+            len(self.tokens) > len(self.values[:_COMPARED_ROWS])
+            and len(joined) <= 5 * len(self.tokens)
+            and not self.number_lists
+            and not self._most(lambda value: _PUNCTUATED_WORD.search(value) or value.istitle())
+            and not _UNSPACED_SCRIPT.search(joined)
+        )
+
+    @cached_property
+    def ipa_words(self) -> bool:
+        """IPA in which spaces part words and not phones, as in VITS's cleaned lists."""
+        return self._most(_IPA.search) and sum(map(len, self.tokens)) > 2.5 * len(self.tokens)
+
+    def spells_out(self, text: "Column") -> bool:
+        """Whether these may be the phones of ``text``: short, and more of them than it has words."""
+        if self.surely_phones:
+            return True
+        pairs = _pairs(self, text)
+        finer = [len(phones.split()) >= 1.5 * len(words.split()) for phones, words in pairs]
+        return self.short_tokens and not self.ipa_words and (most(finer) or not pairs)
+
+    def normalises(self, raw: "Column") -> bool:
+        """Whether these may be the sentences of ``raw`` written out, and not a label or a translation."""
+        pairs = _pairs(raw, self)
+        alike = sum(_alike(before, after) for before, after in pairs)
+        return 2 * alike >= len(pairs) or (self.ipa_words and raw.wordiness >= 2)
+
+
+def _pairs(first: Column, second: Column) -> list[tuple[str, str]]:
+    pairs = [pair for pair in zip(first.cells, second.cells, strict=True) if all(pair)]
+    return pairs[:: len(pairs) // _COMPARED_ROWS + 1]
+
+
+def _alike(raw: str, text: str) -> bool:
+    if raw == text:
+        return True
+    before, after = (re.findall(r"[^\W_]+", value.casefold()) for value in (raw, text))
+    if before == after:
+        return True
+    spelled = any(map(str.isdigit, raw)) and not any(map(str.isdigit, text))
+    if len(before) > 1 and len(after) > 1:
+        shared = len(set(before) & set(after))
+        if 3 * shared >= max(len(set(before)), len(set(after))):
+            return True
+    if spelled and is_sentence(raw) and len(text) >= len(raw):
+        return True
+    first, second = (
+        {letters[i : i + 2] for i in range(len(letters) - 1)} for letters in ("".join(before), "".join(after))
+    )
+    return len(first & second) > 0.6 * max(len(first), len(second))

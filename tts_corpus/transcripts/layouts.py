@@ -1,0 +1,208 @@
+"""The layouts of transcripts with no header, and the evidence that each of their columns needs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tts_corpus.transcripts.columns import COLUMNS
+from tts_corpus.transcripts.evidence import Column
+from tts_corpus.transcripts.separators import most
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """``slots`` are our column names, clip (an id or a path), or file, numbers or sentence (all ignored)."""
+
+    name: str
+    slots: tuple[str, ...]
+
+    @property
+    def is_ophelia(self) -> bool:
+        """Only here may the later columns be filled in on some lines and left off others."""
+        return self.slots == _OPHELIA[: len(self.slots)]
+
+    def columns(self, cells: Sequence[Column]) -> tuple[str, ...]:
+        clip = "audio" if cells[0].paths else "id"
+        return tuple(clip if slot == "clip" else slot if slot in COLUMNS else "ignore" for slot in self.slots)
+
+    def fits(self, cells: Sequence[Column]) -> bool:
+        if len(cells) != len(self.slots):
+            return False
+        by_slot = dict(zip(self.slots, cells, strict=True))
+        return all(_TESTS[slot](cell, by_slot) for slot, cell in zip(self.slots, cells, strict=True))
+
+
+_OPHELIA = ("clip", "raw_text", "text", "phones", "speaker", "durations")
+
+LAYOUTS = tuple(
+    Layout(name, tuple(slots.split()))
+    for name, slots in [
+        ("Audio only", "clip"),
+        ("Audio only", "id audio"),
+        ("Tacotron 2, VITS, Piper or F5", "clip text"),
+        ("LJSpeech or M-AILABS", "clip raw_text text"),
+        ("Ophelia", "clip raw_text text phones"),
+        ("Ophelia", "clip raw_text text phones speaker"),
+        ("Ophelia", "clip raw_text text phones speaker durations"),
+        ("VITS or Piper with speakers", "clip speaker text"),
+        ("StyleTTS 2 or Mellotron", "clip text speaker"),
+        ("FastSpeech 2", "clip speaker phones text"),
+        ("FastPitch", "clip file text"),
+        ("FastPitch", "clip file text speaker"),
+        ("GPT-SoVITS, MeloTTS or Bert-VITS2", "clip speaker language text"),
+        ("Bert-VITS2 or MeloTTS, cleaned", "clip speaker language text phones numbers numbers"),
+        ("CSS10", "clip raw_text text seconds"),
+        ("KSS", "clip raw_text text sentence seconds sentence"),
+        ("KSS", "clip raw_text text sentence seconds"),
+        ("DurIAN", "text numbers durations phones audio"),
+        ("LJSpeech with speakers", "clip raw_text text speaker"),
+        ("LJSpeech with speakers", "clip speaker raw_text text"),
+        ("List with languages", "clip text language"),
+        ("List with languages", "clip language text"),
+        ("List with languages", "clip text speaker language"),
+        ("List with languages", "clip text language speaker"),
+        ("List with seconds", "clip text seconds"),
+        ("List with seconds", "clip seconds text"),
+        ("List with seconds", "clip speaker text seconds"),
+        ("List with seconds", "clip text speaker seconds"),
+        ("List with phones", "clip phones"),
+        ("List with phones", "clip text phones"),
+        ("List with phones", "clip phones text"),
+        ("List with phones", "clip speaker phones"),
+        ("List with phones", "clip phones speaker"),
+        ("List with phones", "clip speaker text phones"),
+        ("List with phones", "clip text phones speaker"),
+        ("List with ids and paths", "id audio text"),
+        ("List with ids and paths", "id audio speaker text"),
+        ("List with ids and paths", "id audio text speaker"),
+        ("List with the text first", "text audio"),
+    ]
+)
+
+Others = dict[str, Column]
+
+
+def _clip(column: Column, others: Others) -> bool:
+    return not column.empty and (column.audio or not (column.sentences or column.surely_phones))
+
+
+def _id(column: Column, others: Others) -> bool:
+    return _clip(column, others) and not column.repeated and (len(others) > 2 or column.wordiness < 2)
+
+
+def could_be_text(column: Column) -> bool:
+    return not (column.all_numeric or column.audio or column.feature_files or column.surely_phones)
+
+
+def _text(column: Column, others: Others) -> bool:
+    if column.empty:
+        return "raw_text" in others or "phones" in others
+    if len(others) == 2:
+        return could_be_text(column) and ("clip" in others or column.wordiness >= 2)
+    if column.languages and "phones" not in others:
+        # "no" and "hi" are words as well, but then the raw text says the same.
+        return "raw_text" in others and column.normalises(others["raw_text"])
+    return could_be_text(column) and not column.fractional
+
+
+def _raw_text(column: Column, others: Others) -> bool:
+    text = others["text"]
+    if column.empty:
+        return True
+    if column.audio or column.feature_files or column.surely_phones:
+        return False
+    if text.empty:
+        return could_be_text(column)
+    if text.normalises(column):
+        return True
+    # Numbers that are read out, as in 12|twelve; a speaker's number would come with longer text.
+    if column.numeric:
+        return not (others["clip"].paths or column.repeated or text.sentences or "speaker" in others)
+    # With phones in the fourth column no other layout is near, unless a speaker stands here.
+    return "phones" in others and ("speaker" in others or column.wordiness >= min(text.wordiness, 2))
+
+
+def _phones(column: Column, others: Others) -> bool:
+    if column.empty:
+        return "raw_text" in others
+    if "text" not in others:
+        return column.surely_phones
+    if "durations" in others or "numbers" in others:
+        return not column.number_lists and not column.audio
+    if len(others) == 3 and not column.surely_phones:
+        # "nineteen o five" is short words too, and so is a short sentence beside a speaker's name.
+        text = others["text"]
+        if text.wordiness < 2 or most([any(map(str.isdigit, value)) for value in text.values]):
+            return False
+    return column.spells_out(others["text"])
+
+
+def _speaker(column: Column, others: Others) -> bool:
+    phones, text = others.get("phones"), others.get("text")
+    if column.empty:
+        return phones is not None and "raw_text" in others
+    if column.audio or column.feature_files or column.fractional or column.surely_phones or column.styles:
+        return False
+    if column.sentences and not (column.repeated and all(value.istitle() for value in column.values)):
+        return False
+    if phones is not None and (phones.surely_phones or "raw_text" in others):
+        # In id|yes|yes|y eh s the second column is the raw text.
+        if "raw_text" in others or text is None:
+            return True
+        return column.wordiness <= text.wordiness and not _is_raw_text(column, text, others)
+    if column.languages and "language" not in others:
+        return False
+    # A value of its own on nearly every line is a count or a second id, unless the path holds it too.
+    if len(column.values) >= 50 and column.distinct > 0.9 * len(column.values):
+        clips = others.get("clip") or others["audio"]
+        if not most([name in clip for name, clip in zip(column.cells, clips.cells, strict=True)]):
+            return False
+    if "raw_text" in others:
+        return text is None or column.wordiness < 2 or not column.spells_out(text)
+    if text is None or "language" in others:
+        return True
+    return (column.sentences or column.wordiness < text.wordiness or column.numeric) and not (
+        _is_raw_text(column, text, others)
+    )
+
+
+def _is_raw_text(column: Column, text: Column, others: Others) -> bool:
+    return not text.empty and text.normalises(column) and list(others)[2] in ("text", "speaker")
+
+
+def _language(column: Column, others: Others) -> bool:
+    if column.languages:
+        return True
+    speaker = others.get("speaker")
+    if speaker is None or speaker.languages or column.empty:
+        return False
+    if list(others)[1:4] == ["speaker", "language", "text"] and all(map(str.isupper, column.values)):
+        return max(map(len, column.values)) <= 3 and not column.short_tokens
+    return all(value.isdigit() and len(value) <= 2 for value in column.values)
+
+
+def _seconds(column: Column, others: Others) -> bool:
+    # Whole numbers are speakers everywhere but in KSS, which has no speaker column.
+    return column.fractional or (column.numeric and "sentence" in others)
+
+
+def _sentence(column: Column, others: Others) -> bool:
+    return (
+        not column.empty and could_be_text(column) and (column.sentences or column.normalises(others["text"]))
+    )
+
+
+_TESTS: dict[str, Callable[[Column, Others], bool]] = {
+    "clip": _clip,
+    "id": _id,
+    "audio": lambda column, others: column.audio,
+    "raw_text": _raw_text,
+    "text": _text,
+    "phones": _phones,
+    "speaker": _speaker,
+    "language": _language,
+    "seconds": _seconds,
+    "durations": lambda column, others: column.number_lists,
+    "numbers": lambda column, others: column.number_lists,
+    "file": lambda column, others: column.feature_files,
+    "sentence": _sentence,
+}

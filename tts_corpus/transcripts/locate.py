@@ -1,0 +1,138 @@
+"""Finds the audio file of each utterance."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+
+from tts_corpus.errors import ClipError
+from tts_corpus.transcripts.names import folded, is_audio, is_command, publishable, split_path
+from tts_corpus.transcripts.records import Utterance
+from tts_corpus.transcripts.tree import Listing, Tree
+
+# In order of preference; "" is the folder itself.
+USUAL_PLACES = ("wavs", "wav", "", "clips", "audio")
+
+
+class Locator:
+    """Looks under one tree: at the path as written, in the usual places, and then, if it may, everywhere."""
+
+    def __init__(
+        self, tree: Tree, utterances: Sequence[Utterance], *, search: bool = True, prefer_tree: bool = False
+    ) -> None:
+        self.tree = tree
+        self._utterances = utterances
+        self._search = search
+        self._prefer_tree = prefer_tree
+        self._places: dict[str, tuple[Listing | None, list[Listing]]] = {}
+        self._named_folders: set[str] | None = None
+        self._audio_folders: set[str] = set()
+
+    def find(self, utterance: Utterance) -> tuple[str, bool]:
+        """Return the absolute path and whether it is just as written. Raises ClipError."""
+        folder, name = split_path(utterance.audio) if utterance.audio else ("", utterance.id)
+        if utterance.audio and is_command(utterance.audio):
+            raise ClipError("audio_command", "the audio is a shell command, which is never run; give a path")
+        has_extension = utterance.audio is not None and is_audio(name)
+        stem = folded(name.rpartition(".")[0] if has_extension else name)
+        if folder not in self._places:
+            self._places[folder] = self._list_places(folder)
+        written, places = self._places[folder]
+        if has_extension:
+            for listing in places if written is None else (written, *places):
+                if name in listing.audio.get(stem, ()):
+                    return listing.path + name, listing is written
+        for listing in (written, *places) if written and (folder or has_extension) else places:
+            if names := listing.audio.get(stem):
+                exact = len(names) == 1 and names[0].rpartition(".")[0] == name
+                path = listing.path + names[0] if exact else self._choose([(listing, stem)], name)
+                return path, exact and (listing is written or not folder)
+        # A file with an extension that we do not know, or none: decoding will tell whether it is audio.
+        if utterance.audio and written and os.path.isfile(written.path + name):
+            return written.path + name, True
+        return self._find_elsewhere(utterance, folder, name, stem), False
+
+    def _list_places(self, folder: str) -> tuple[Listing | None, list[Listing]]:
+        """The folder as written, and the usual places that it may stand for, best first."""
+        parts = [part for part in folder.split("/") if part not in ("", ".")]
+        if os.path.isabs(folder):
+            written = self.tree.listing(os.path.normpath(folder)) if os.path.isdir(folder) else None
+        else:
+            written = self.tree.below(parts)
+        places: list[Listing] = []
+        # Another machine's prefix, or DUMMY/, is dropped a folder at a time.
+        for start in range(max(len(parts) - 16, 0), len(parts) + 1):
+            tail = parts[start:]
+            if ".." not in tail:
+                found = [self.tree.below([place, *tail] if place else tail) for place in USUAL_PLACES]
+                places += [listing for listing in found if listing and listing.audio]
+            # If anna/ is there and lacks the clip, a file of that name elsewhere is someone else's.
+            if places and tail and folded(tail[-1]) not in USUAL_PLACES:
+                break
+        if self._prefer_tree and written and os.path.isabs(folder) and self.tree.audio:
+            return (written if written.path.startswith(self.tree.root) else None), places
+        return written, places
+
+    def _find_elsewhere(self, utterance: Utterance, folder: str, name: str, stem: str) -> str:
+        if self._search:
+            parts = folded(folder).split("/")[:-1]
+            # The second is for a.wav.wav, which Windows makes easy, and the third is VCTK's way.
+            for key in (stem, folded(name), f"{stem}_mic1"):
+                listings = [one for one in self.tree.audio.get(key, ()) if self._may_hold(one, parts)]
+                if listings:
+                    scores = [self._closeness(one, parts, utterance.speaker) for one in listings]
+                    best = max(scores)
+                    nearest = [one for one, score in zip(listings, scores, strict=True) if score == best]
+                    return self._choose([(one, key) for one in nearest], name)
+        is_relative = not (folder.startswith(("/", "~")) or ":" in folder or ".." in folder)
+        shown = (folder if is_relative and utterance.audio else "") + publishable(name)
+        advice = "; the folder is too large to search, so give --audio-dir" if self.tree.gave_up else ""
+        raise ClipError("missing_audio", f"found no audio file for {shown}{advice}")
+
+    def _folders(self, listing: Listing) -> list[str]:
+        return folded(listing.path[len(self.tree.root) :]).split(os.sep)[:-1]
+
+    def _may_hold(self, listing: Listing, parts: list[str]) -> bool:
+        """False where the transcript tells folders apart and this is another one, as anna/1 is not ben/1."""
+        if not parts:
+            return True
+        if self._named_folders is None:
+            written = {split_path(utterance.audio or "")[0] for utterance in self._utterances}
+            self._named_folders = {_owner(folded(folder).split("/")) for folder in written}
+            self._audio_folders = {_owner(self._folders(one)) for one in self.tree.listings if one.audio}
+        folders = self._folders(listing)
+        wanted, found = _owner(parts), _owner(folders)
+        if not wanted or wanted in folders or (found and found in parts):
+            return True
+        return wanted not in self._audio_folders and not (found and found in self._named_folders)
+
+    def _closeness(self, listing: Listing, parts: list[str], speaker: str | None) -> tuple[int, bool]:
+        folders = self._folders(listing)
+        shared = os.path.commonprefix([folders[::-1], parts[::-1]])
+        return len(shared), speaker is not None and folded(speaker) in folders
+
+    def _choose(self, found: Sequence[tuple[Listing, str]], name: str) -> str:
+        """The name as written, then its stem as written, then .wav. Files that tie are a rejection."""
+        name = unicodedata.normalize("NFC", name)
+        stem = name.rpartition(".")[0] if is_audio(name) else name
+        ranked: dict[tuple[bool, ...], list[str]] = {}
+        for listing, key in found:
+            for file in listing.audio[key]:
+                spelt = unicodedata.normalize("NFC", file)
+                rank = (
+                    spelt.rpartition(".")[0] == stem,
+                    spelt == name,
+                    spelt.lower() == name.lower(),
+                    spelt.lower().endswith(".wav"),
+                )
+                ranked.setdefault(rank, []).append(listing.path + file)
+        paths = sorted(ranked[max(ranked)])
+        if len(paths) > 1 and len(set(map(os.path.realpath, paths))) > 1:
+            names = [self.tree.relative(path) for path in paths[:4]]
+            more = f" and {len(paths) - 4} more" if len(paths) > 4 else ""
+            raise ClipError("ambiguous_audio", f"{' and '.join(names)}{more} fit equally; give the path")
+        return paths[0]
+
+
+def _owner(folders: Sequence[str]) -> str:
+    """The last folder whose name says something, such as a speaker's: not wavs."""
+    return next((name for name in reversed(folders) if name not in (*USUAL_PLACES, ".", "..")), "")

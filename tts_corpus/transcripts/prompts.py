@@ -1,0 +1,63 @@
+"""Reads text to be synthesised: a transcript in any layout, or one sentence a line."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from tts_corpus.errors import Rejection
+from tts_corpus.transcripts.columns import parse_columns
+from tts_corpus.transcripts.ids import settle_ids
+from tts_corpus.transcripts.lines import read_lines
+from tts_corpus.transcripts.names import is_audio
+from tts_corpus.transcripts.recognize import recognize
+from tts_corpus.transcripts.records import Transcript, Utterance
+from tts_corpus.transcripts.rows import line_id, read_rows
+from tts_corpus.transcripts.separators import SPACE
+from tts_corpus.transcripts.table import Table, read_table
+
+# Stricter than in a transcript, for a sentence may well begin with "1984" or "3rd".
+_ID = re.compile(r"0\d+|[^\W\d]\S*\d\w*|\S+_\S+")
+
+
+def read_prompts(
+    path: str | os.PathLike[str], *, columns: str | Sequence[str] | None = None, encoding: str | None = None
+) -> Transcript:
+    """Read utterances that need no audio. Lines with no id get one such as ``line-0007``.
+
+    Raises CorpusError as ``read_transcript`` does.
+    """
+    path, names = Path(path), parse_columns(columns) if columns else None
+    lines = read_lines(path, encoding)
+    table = read_table(path, lines, width=len(names) if names else None)
+    if names == ("text",) or (names is None and not _has_columns(table)):
+        sentences = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+        utterances = [Utterance(line_id(number), number, text=text) for number, text in sentences]
+        return Transcript(path, "One sentence a line", ("text",), utterances, [])
+    layout, names = recognize(table, names)
+    utterances, rejected = read_rows(table, names)
+    rejected += [
+        Rejection(one.line, one.id, "missing_text", "the prompt has no text or phones")
+        for one in utterances
+        if not (one.text or one.phones)
+    ]
+    transcript = Transcript(path, layout, names, [u for u in utterances if u.text or u.phones], rejected)
+    settle_ids([transcript])
+    return transcript
+
+
+def _has_columns(table: Table) -> bool:
+    """Sentences have spaces, commas and semicolons too, so those count only after a header or clear ids."""
+    if table.separator is None:
+        return False
+    if table.headings is not None:
+        return True
+    rows = [fields for _, fields in table.sample()]
+    if table.separator not in (SPACE, ",", ";"):
+        return any(any(fields[1:]) for fields in rows)
+    ids = [fields[0] for fields in rows]
+    if table.separator == SPACE:
+        return len(set(ids)) > 1 and all(_ID.fullmatch(name) or is_audio(name) for name in ids)
+    return all(_ID.fullmatch(name) or is_audio(name) for name in ids) or ids == list(
+        map(str, range(1, max(len(ids), 2) + 1))
+    )

@@ -1,0 +1,127 @@
+"""Turns each row of a table into an utterance or a rejection."""
+
+import math
+import re
+import sys
+from collections.abc import Callable
+
+from tts_corpus.errors import ClipError, Rejection
+from tts_corpus.transcripts.columns import COLUMNS
+from tts_corpus.transcripts.evidence import is_number
+from tts_corpus.transcripts.names import is_audio, is_path, publishable, stem_of
+from tts_corpus.transcripts.records import Utterance
+from tts_corpus.transcripts.table import Table
+
+_MOST_WORDS_IN_A_NAME = 6
+
+
+class _Frames(dict[str, int]):
+    """Checks each spelling of a number once; a large file has tens of millions of them."""
+
+    def __missing__(self, word: str) -> int:
+        match = re.fullmatch(r"\[?([0-9]{1,9})(?:\.0*)?[],]?", word)
+        if not match:
+            raise ClipError("bad_line", f"durations are whole numbers of frames, not {publishable(word)!r}")
+        self[word] = int(match[1])
+        return self[word]
+
+    def parse(self, value: str) -> tuple[int, ...]:
+        return tuple(map(self.__getitem__, value.split()))
+
+
+def read_rows(table: Table, columns: tuple[str, ...]) -> tuple[list[Utterance], list[Rejection]]:
+    """Read every line. Ids are not yet unique; without an id or audio column they come from line numbers."""
+    width, split = len(columns), table.split
+    at = {name: columns.index(name) if name in columns else None for name in COLUMNS}
+    id_at, audio_at, raw_at, text_at = at["id"], at["audio"], at["raw_text"], at["text"]
+    clip_at = audio_at if id_at is None else id_at
+    parsers: dict[str, Callable[[str], object]] = {
+        "phones": _phones,
+        "speaker": _speaker,
+        "language": sys.intern,
+        "seconds": _seconds,
+        "durations": _Frames().parse,
+    }
+    extras = [(name, index, parsers[name]) for index, name in enumerate(columns) if name in parsers]
+    utterances, rejected = [], []
+    for number, line in table.lines:
+        fields: list[str] = []
+        try:
+            fields = split(line)
+            if len(fields) == 1 < width and clip_at == 0:
+                utterances.append(_bare_id(fields[0], number, width))
+                continue
+            if len(fields) != width:
+                fields = _fit(fields, columns)
+            utterance = Utterance(line_id(number) if clip_at is None else fields[clip_at], number)
+            if id_at is not None and audio_at is not None:
+                utterance.audio = fields[audio_at] or None
+                utterance.id = utterance.id or stem_of(fields[audio_at])
+            elif audio_at is not None or is_path(utterance.id):
+                utterance.audio, utterance.id = utterance.id, stem_of(utterance.id)
+            if not utterance.id:
+                raise ClipError("bad_line", "the line has no id or audio file name")
+            if raw_at is not None:
+                utterance.text = utterance.raw_text = fields[raw_at]
+            if text_at is not None:
+                utterance.text = fields[text_at] or utterance.raw_text or ""
+            for name, index, parse in extras:
+                if fields[index]:
+                    setattr(utterance, name, parse(fields[index]))
+            utterances.append(utterance)
+        except ClipError as error:
+            clip = fields[clip_at] if clip_at is not None and clip_at < len(fields) else ""
+            name = clip if len(fields) > 1 else "".join(clip.split()[:1])
+            rejected.append(Rejection(number, publishable(stem_of(name)), error.reason, error.detail))
+    return utterances, rejected
+
+
+def line_id(number: int) -> str:
+    return f"line-{number:04d}"
+
+
+def _bare_id(value: str, number: int, width: int) -> Utterance:
+    if len(value.split()) != 1 and not is_audio(value):
+        raise ClipError("bad_line", f"the line has no separator, where others have {width} fields")
+    if not stem_of(value):
+        raise ClipError("bad_line", "the line has no id or audio file name")
+    return Utterance(stem_of(value), number, value if is_path(value) else None)
+
+
+def _fit(fields: list[str], columns: tuple[str, ...]) -> list[str]:
+    """Drop empty fields from the end of a row or add them, where that cannot put a value in a wrong column."""
+    found, width = len(fields), len(columns)
+    if found > width:
+        if any(fields[width:]):
+            raise ClipError(
+                "bad_line", f"found {found} fields, not {width}; does the text hold the separator?"
+            )
+        return fields[:width]
+    missing = set(columns[found:])
+    optional = {"ignore", "phones", "durations", "seconds", "language"}
+    if columns[1:3] == ("raw_text", "text"):
+        optional |= {"text", "speaker"}
+    shifted = columns[found - 1] in ("text", "raw_text") and is_number(fields[-1])
+    if shifted or not missing <= optional:
+        raise ClipError("bad_line", f"found {found} fields, not {width} ({', '.join(columns)})")
+    return fields + [""] * (width - found)
+
+
+def _phones(value: str) -> tuple[str, ...] | None:
+    # A lone brace is a vowel in SAMPA, so only a pair around the whole field is taken off.
+    if value[0] == "{" and value[-1] == "}":
+        value = value[1:-1].replace("} {", " ").replace("}{", " ")
+    return tuple(map(sys.intern, value.split())) or None
+
+
+def _speaker(value: str) -> str:
+    if value.count(" ") >= _MOST_WORDS_IN_A_NAME:
+        raise ClipError("bad_line", "the speaker's column holds a sentence; are the fields in another order?")
+    return sys.intern(value)
+
+
+def _seconds(value: str) -> float:
+    seconds = float(value.replace(",", ".")) if is_number(value) else math.nan
+    if not 0 <= seconds < math.inf:
+        raise ClipError("bad_line", f"expected a length in seconds, found {publishable(value)!r}")
+    return seconds

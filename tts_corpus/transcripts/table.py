@@ -1,0 +1,219 @@
+"""Cuts a transcript into rows of fields, and sets its header and titles aside."""
+
+import json
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tts_corpus.errors import ClipError
+from tts_corpus.transcripts.columns import heading_columns, is_header
+from tts_corpus.transcripts.names import is_audio, looks_like_id
+from tts_corpus.transcripts.records import NoIdsError
+from tts_corpus.transcripts.separators import (
+    HEAD_LINES,
+    SPACE,
+    Line,
+    Quoting,
+    Splitter,
+    find_separator,
+    make_splitter,
+    most,
+)
+
+Row = tuple[int, list[str]]
+
+FESTIVAL = "Festival"
+JSON_LINES = "JSON Lines"
+_SAMPLE_LINES = 400
+_FESTIVAL_LINE = re.compile(r'\s*\(\s*([^\s"]+)\s*"(.*)"\s*\)\s*')
+_JSON_LINE = re.compile(r'\s*\{\s*"')
+_EMPTY = " \t|,;\xa0\u3000\x1a"
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(slots=True)
+class Table:
+    """The data lines of a file. ``split`` gives a line's fields or raises ClipError.
+
+    ``separator`` is a character, FESTIVAL, JSON_LINES, or None for a single column.
+    """
+
+    path: Path
+    separator: str | None
+    lines: list[Line]
+    split: Splitter
+    headings: list[str] | None = None
+
+    def sample(self) -> list[Row]:
+        """Rows from all over the file, with one of each width however rare."""
+        lines = spread(self.lines)
+        if len(lines) < len(self.lines) and self.separator in ("|", "\t"):
+            widths = {line[1].rstrip(_EMPTY).count(self.separator): line for line in self.lines}
+            lines = sorted({*lines, *widths.values()})
+        rows = []
+        for number, line in lines:
+            try:
+                rows.append((number, self.split(line)))
+            except ClipError:
+                continue  # It is rejected when the whole file is read.
+        return rows
+
+
+def spread(lines: list[Line]) -> list[Line]:
+    if len(lines) <= _SAMPLE_LINES:
+        return lines
+    return [lines[index * (len(lines) - 1) // (_SAMPLE_LINES - 1)] for index in range(_SAMPLE_LINES)]
+
+
+def read_table(path: Path, text: Sequence[str], *, width: int | None = None) -> Table:
+    """Find the form of a file's lines. ``width`` is the number of columns, where the user gave them."""
+    lines = [(number, line) for number, line in enumerate(text, 1) if line.strip(_EMPTY).strip()]
+    if not lines:
+        raise NoIdsError(f"{path} is empty. A transcript has a line for each clip, such as clip1|Some text.")
+    sample = [line for _, line in spread(lines)]
+    sample = [line for line in sample if not line.startswith("#")] or sample
+    if 2 * sum(bool(_JSON_LINE.match(line)) for line in sample) >= len(sample):
+        table = _json_table(path, lines)
+    elif 2 * sum(bool(_FESTIVAL_LINE.fullmatch(line)) for line in sample) >= len(sample):
+        table = Table(path, FESTIVAL, lines, _split_festival)
+    else:
+        separator = find_separator(sample, [line for _, line in lines[:HEAD_LINES]])
+        if separator is None and width is not None and width > 1:
+            separator = next((mark for mark in ",;" if most([mark in line for line in sample])), SPACE)
+        if separator is None or (separator == SPACE and width == 1):
+            table = Table(path, None, lines, lambda line: [line.strip()])
+        elif separator == SPACE:
+            table = Table(path, SPACE, lines, _space_splitter(sample))
+        else:
+            table = _delimited_table(path, lines, separator, sample)
+    _set_head_aside(table)
+    return table
+
+
+def _delimited_table(path: Path, lines: list[Line], separator: str, sample: list[str]) -> Table:
+    quoting = Quoting(separator)
+    joined = quoting.join_cells(lines)
+    if joined is not lines:
+        sample = [line for _, line in spread(joined)]
+    split = make_splitter(quoting, sample, quoted=joined is not lines or quoting.is_used(lines, sample))
+    # A table that starts in a spreadsheet's second column, or is framed with pipes.
+    margin = min((len(line) - len(line.lstrip(separator)) for line in sample if separator in line), default=0)
+    if margin:
+        joined = [(number, line.removeprefix(separator * margin)) for number, line in joined]
+    return Table(path, separator, joined, split)
+
+
+def _split_festival(line: str) -> list[str]:
+    match = _FESTIVAL_LINE.fullmatch(line)
+    if not match:
+        raise ClipError("bad_line", 'the line is not of the form ( id "text" )')
+    return [match[1], re.sub(r'\\(["\\])', r"\1", match[2]).strip()]
+
+
+def _space_splitter(sample: Sequence[str]) -> Splitter:
+    typed = re.compile(r"(?::| +[-=:])\s+")
+    if len(sample) > 1 and all(re.match(rf"\S+?{typed.pattern}", line) for line in sample):
+        return lambda line: typed.split(line.strip(), maxsplit=1)
+    return lambda line: line.strip().split(maxsplit=1)
+
+
+def _json_object(line: str) -> dict[str, object]:
+    try:
+        # Numbers stay as they were written: an id of 1.10 is not 1.1.
+        value = json.loads(line, parse_int=str, parse_float=str, parse_constant=str, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise ClipError("bad_line", f"the line is not valid JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise ClipError("bad_line", "the line is not a JSON object")
+    return value
+
+
+def _json_table(path: Path, lines: list[Line]) -> Table:
+    keys: dict[str, None] = {}
+    for _, line in spread(lines):
+        try:
+            keys.update(dict.fromkeys(_json_object(line)))
+        except ClipError:
+            continue  # It is rejected when the whole file is read.
+
+    def split(line: str) -> list[str]:
+        record = _json_object(line)
+        if str(record.get("offset") or "").strip("0.-"):
+            raise ClipError("audio_segment", "the line has an offset into a longer file; cut the clip out")
+        fields = [_json_field(record.get(key)) for key in keys]
+        if "\\u" in line and _UNSTORABLE.search("".join(fields)):
+            raise ClipError("bad_line", "the line has a \\u escape that is not a character")
+        return fields
+
+    return Table(path, JSON_LINES, lines, split, list(keys))
+
+
+def _json_field(value: object) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, list):
+        return " ".join(item for item in value if isinstance(item, str))
+    if isinstance(value, dict):  # The form in which datasets writes an audio column.
+        return _json_field(value.get("path") if isinstance(value.get("path"), str) else None)
+    return "" if value is None else str(value)
+
+
+def _set_head_aside(table: Table) -> None:
+    """Remove the header, and titles above the data. Anything that may be a clip's line stays."""
+    head = [_filled(table, line) for _, line in table.lines[:HEAD_LINES]]
+    wide = any(len(fields) > 1 for fields in head)
+    titles = 0
+    for index, fields in enumerate(head):
+        if table.headings is None and _is_header(table, fields, head[index + 1 :], wide):
+            table.headings = table.split(table.lines[index][1])
+            titles = index
+            break
+        if not wide or not _is_title(table, table.lines[index][1], fields, head[index + 1 :]):
+            break
+        titles = index + 1
+    for number, line in table.lines[:titles]:
+        logging.getLogger(__name__).warning(
+            "%s, line %d: skipped the title %r", table.path, number, line[:60]
+        )
+    del table.lines[: titles + (table.headings is not None and table.separator != JSON_LINES)]
+
+
+def _filled(table: Table, line: str) -> list[str]:
+    try:
+        return [field for field in table.split(line) if field]
+    except ClipError:
+        return []
+
+
+def _is_header(table: Table, fields: list[str], below: list[list[str]], wide: bool) -> bool:
+    if table.separator == FESTIVAL or (wide and len(fields) < 2):
+        return False
+    if is_header(fields):
+        return True
+    # Headings that we do not know, in any language: short labels above rows that each name a clip.
+    rows = [row for row in below if len(row) > 1]
+    if not rows or table.separator == SPACE or len(fields) < len(rows[0]):
+        return False
+    if any(re.search(r"\d|[.?!。]$", field) or len(field.split()) > 3 or is_audio(field) for field in fields):
+        return False
+    if set(heading_columns(fields)) != {"ignore"}:
+        return all(looks_like_id(row[0]) for row in rows)
+    return all(is_audio(row[0]) for row in rows)
+
+
+def _is_title(table: Table, line: str, fields: list[str], below: list[list[str]]) -> bool:
+    words = line.strip(_EMPTY + '"').split()
+    if not words or not below or line.lstrip().startswith(("(", "{")):
+        return False
+    if any(len(row) > 1 and is_header(row) for row in below) and not any(map(looks_like_id, fields[:1])):
+        return True
+    if len(fields) > 1 and table.separator != SPACE:
+        return line.startswith("# ")
+    if looks_like_id(words[0]) or is_audio(line.strip(_EMPTY)):
+        return False
+    # One word may be the id of a clip with no text, unless the real ids look different.
+    rows = [row for row in below if len(row) > 1]
+    distinct = most([looks_like_id(row[0]) for row in rows])
+    return distinct or (len(words) > 1 and table.separator != SPACE) or line.startswith(("#", "sep="))

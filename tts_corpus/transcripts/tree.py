@@ -1,0 +1,129 @@
+"""An index of the files under a folder. Each folder is listed once, and only when it is needed."""
+
+import os
+from collections import deque
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tts_corpus.transcripts.names import AUDIO_EXTENSIONS, folded
+
+TEXT_EXTENSIONS = frozenset(
+    {"txt", "lab", "csv", "tsv", "psv", "list", "jsonl", "json", "data", "cleaned", "scp"}
+)
+# A search gives up after this many entries in folders that hold nothing of a corpus.
+MAX_UNRELATED_ENTRIES = 50_000
+_NEVER_SEARCHED = frozenset({"__MACOSX", "__pycache__", "node_modules", "site-packages"})
+# Aligners and trainers leave a file for each clip, and these are no sign of an unrelated tree.
+_FEATURE_EXTENSIONS = frozenset({"textgrid", "npy", "npz", "pt"})
+
+
+@dataclass(slots=True)
+class Listing:
+    """One folder. ``path`` is absolute and ends with a separator; ``audio`` has names by folded stem."""
+
+    path: str
+    audio: dict[str, list[str]] = field(default_factory=dict)
+    texts: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    unrelated: int = 0
+
+
+class Tree:
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = os.path.join(os.path.abspath(root), "")
+        self.gave_up = False
+        self._listings: dict[str, Listing] = {}
+
+    def listing(self, path: str) -> Listing:
+        """The contents of any absolute folder; empty if it cannot be listed."""
+        path = os.path.join(path, "")
+        if path not in self._listings:
+            self._listings[path] = _list(path)
+        return self._listings[path]
+
+    def below(self, parts: list[str]) -> Listing | None:
+        """The folder that ``parts`` lead to from the root, whatever their case and Unicode form."""
+        path = self.root
+        for part in parts:
+            if not os.path.isdir(path + part):
+                part = next((name for name in self.listing(path).folders if folded(name) == folded(part)), "")
+                if not part:
+                    return None
+            path += part + os.sep
+        return self.listing(path)
+
+    def relative(self, path: str) -> str:
+        """A name for a file that is safe to publish: from the root down, or else its last part alone."""
+        inside = path.startswith(self.root) and f"..{os.sep}" not in path
+        name = path[len(self.root) :].replace(os.sep, "/") if inside else os.path.basename(path)
+        return name if name.isascii() else name.encode(errors="replace").decode()
+
+    @cached_property
+    def listings(self) -> list[Listing]:
+        """Every folder under the root, nearest first. One that links lead to is listed once."""
+        real_root = os.path.realpath(self.root)
+        found, seen, budget = [], {real_root}, MAX_UNRELATED_ENTRIES
+        queue, links = deque([(self.root, real_root)]), deque[str]()
+        while queue or links:
+            if budget < 0:
+                self.gave_up = True
+                break
+            if not queue:
+                # Links wait for the real folders, so that a folder is known by its own name.
+                path = links.popleft()
+                real = os.path.realpath(path)
+                if real in seen or real_root.startswith(os.path.join(real, "")):
+                    continue
+                seen.add(real)
+            else:
+                path, real = queue.popleft()
+            listing = self.listing(path)
+            found.append(listing)
+            if not listing.audio:
+                budget -= listing.unrelated + 1
+            for name in sorted(listing.folders):
+                child = os.path.join(real, name)
+                if os.path.islink(listing.path + name):
+                    links.append(listing.path + name)
+                elif child not in seen:
+                    seen.add(child)
+                    queue.append((listing.path + name, child))
+        return found
+
+    @cached_property
+    def audio(self) -> dict[str, list[Listing]]:
+        """For each folded stem, the folders that hold audio of that name."""
+        index: dict[str, list[Listing]] = {}
+        for listing in self.listings:
+            for stem in listing.audio:
+                index.setdefault(stem, []).append(listing)
+        return index
+
+
+def _list(path: str) -> Listing:
+    listing = Listing(path)
+    try:
+        with os.scandir(path) as scan:
+            entries = list(scan)
+    except (OSError, ValueError):
+        return listing
+    for entry in entries:
+        name = entry.name
+        if name[0] == "." or name in _NEVER_SEARCHED:
+            continue
+        stem, _, extension = name.rpartition(".")
+        extension = extension.lower()
+        try:
+            if not entry.is_file():
+                if entry.is_dir():
+                    listing.folders.append(name)
+            elif stem and extension in AUDIO_EXTENSIONS:
+                listing.audio.setdefault(folded(stem), []).append(name)
+            elif stem and extension in TEXT_EXTENSIONS:
+                listing.texts.append(name)
+                listing.unrelated += extension not in ("txt", "lab")
+            else:
+                listing.unrelated += extension not in _FEATURE_EXTENSIONS
+        except OSError:
+            continue  # A link that leads round in a circle.
+    return listing
