@@ -1,0 +1,86 @@
+"""Padding the parts of clips into the arrays of one batch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tts_corpus.batching.clip import Array
+from tts_corpus.batching.fields import COMPANIONS, Axis, axes_of, field
+from tts_corpus.batching.part import Part
+from tts_corpus.batching.rows import Row
+from tts_corpus.batching.settings import Settings, round_up
+
+
+class Assembly:
+    def __init__(self, rows: Sequence[Row], settings: Settings, epoch: int) -> None:
+        self._settings = settings
+        self._fields = settings.fields_for(rows[0])
+        self._parts = [Part(row, place, settings, epoch) for place, row in enumerate(rows)]
+        self._sizes: dict[Axis, int] = {}
+
+    def batch(self) -> dict[str, Array]:
+        batch = {name: self._field(name) for name in self._fields}
+        axes = axes_of(self._fields)
+        for axis, (lengths, mask) in COMPANIONS.items():
+            if axis in axes:
+                batch[lengths] = np.array([part.length(axis) for part in self._parts], np.int64)
+                if mask:
+                    batch[mask] = np.arange(self._size(axis)) < batch[lengths][:, None]
+        return batch
+
+    def _field(self, name: str) -> Array:
+        kind = field(name)
+        sizes = [self._size(axis) for axis in kind.axes]
+        if name == "duration_matrix":
+            matrix = np.zeros((len(self._parts), *sizes), kind.dtype)
+            for rows, part in zip(matrix, self._parts, strict=True):
+                rows[np.arange(len(part.kept_tokens)), part.kept_tokens] = 1
+            return matrix
+        values = [part.values(name) for part in self._parts]
+        if not sizes:
+            return np.array(values, kind.dtype)
+        if name == "attention_guide":
+            guides = np.zeros((len(values), *sizes), kind.dtype)
+            for padded, guide in zip(guides, values, strict=True):
+                corner = guide[: sizes[0], : sizes[1]]  # Only a global guide is larger than the batch.
+                padded[: len(corner), : corner.shape[1]] = corner
+            return guides
+        return self._padded(name, values, sizes[0], kind.dtype)
+
+    def _padded(self, name: str, values: list[Array], size: int, dtype: str) -> Array:
+        recipe = self._settings.recipe
+        silence = recipe.pad_value if name == "mel" else recipe.linear_pad_value if name == "linear" else 0
+        width = values[0].shape[1:]
+        batch = np.empty((len(values), size, *width), dtype)  # Each cell is written once, below.
+        for padded, array, part in zip(batch, values, self._parts, strict=True):
+            if array.shape[1:] != width:
+                raise part.fault(
+                    f"has a {name} of shape {array.shape}, but the first clip's is {width} wide."
+                )
+            padded[: len(array)] = array
+            padded[len(array) :] = silence
+        return batch
+
+    def _size(self, axis: Axis) -> int:
+        if axis not in self._sizes:
+            self._sizes[axis] = self._measure(axis)
+        return self._sizes[axis]
+
+    def _measure(self, axis: Axis) -> int:
+        settings = self._settings
+        if axis == "full":
+            return self._size("frames") * settings.reduction
+        fixed = settings.fixed_size(axis)
+        if axis == "samples" and (fixed or settings.frame_multiple > 1):
+            return settings.samples_under(self._size("frames"))
+        longest = max(self._parts, key=lambda part: part.room(axis))
+        needed = longest.room(axis)
+        if fixed is None:
+            multiples = {"frames": settings.frame_multiple, "samples": 1}
+            return round_up(needed, multiples.get(axis, settings.token_multiple))
+        if needed > fixed:
+            option = "fixed_frames" if axis == "frames" else "fixed_tokens"
+            raise longest.fault(
+                f"needs room for {needed} {axis}, but {option} is {fixed}. Raise it, or filter clips."
+            )
+        return fixed

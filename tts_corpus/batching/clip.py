@@ -1,0 +1,182 @@
+"""One row, read lazily and checked, and the frames of it that go into a batch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_corpus.alignment.matrices import frame_tokens
+from tts_corpus.audio.decode import audio_bytes
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.audio.waveform import Cut, waveform
+from tts_corpus.batching.rows import Row
+from tts_corpus.errors import ClipError, CorpusError
+
+Array = NDArray[Any]
+
+CUT_COLUMNS = ("start_sample", "end_sample", "gain")
+
+_REMEDIES = {
+    "audio": "Load it with corpus.load(..., audio=True).",
+    "durations": "Build the corpus with --alignments.",
+    "id": "Random offsets and segments are drawn from it.",
+    "pitch": "Build with a recipe that stores pitch, such as fastspeech2.",
+    "token_ids": "Load a recipe's config, or use add_token_ids.",
+}
+
+
+class Clip:
+    """The arrays of a row at full rate. Each is checked against the row's token or frame count."""
+
+    def __init__(self, row: Row, place: int, recipe: Recipe) -> None:
+        self._row = row
+        self._place = place
+        self._recipe = recipe
+
+    def has(self, column: str) -> bool:
+        return self._row.get(column) is not None
+
+    def fault(self, problem: str) -> CorpusError:
+        name = f"Clip {str(self._row['id'])!r}" if self.has("id") else f"Row {self._place} of the batch"
+        return CorpusError(f"{name} {problem}")
+
+    def cell(self, column: str) -> Any:
+        if not self.has(column):
+            raise self.fault(f"has no {column}. {_REMEDIES.get(column, 'Check the fields of the collator.')}")
+        return self._row[column]
+
+    def array(self, column: str, *, axes: tuple[int, ...] = (1,), whole: bool = False) -> Array:
+        cell = self.cell(column)
+        try:
+            array = np.asarray(cell)
+        except ValueError as error:
+            raise self.fault(f"has a {column} whose rows differ in width.") from error
+        if array.ndim not in axes or (array.size and array.dtype.kind not in ("iu" if whole else "biuf")):
+            raise self.fault(
+                f"has a {column} of {array.dtype} and shape {array.shape}, but it must hold "
+                f"{'whole ' * whole}numbers on {' or '.join(map(str, axes))} axes."
+            )
+        return array
+
+    def per_token(self, column: str, **kind: Any) -> Array:
+        array = self.array(column, **kind)
+        if len(array) != len(self.token_ids):
+            raise self.fault(f"has {len(self.token_ids)} tokens, but {len(array)} rows of {column}.")
+        return array
+
+    def per_frame(self, column: str, **kind: Any) -> Array:
+        return self._counted(column, self.array(column, **kind))
+
+    @cached_property
+    def token_ids(self) -> Array:
+        return self.array("token_ids", whole=True)
+
+    @cached_property
+    def durations(self) -> Array:
+        durations = self._stored_durations
+        if durations.sum() != self.num_frames:
+            raise self.fault(f"has {self.num_frames} frames, but its durations sum to {durations.sum()}.")
+        return durations
+
+    @cached_property
+    def frame_tokens(self) -> Array:
+        return frame_tokens(self.durations)
+
+    @cached_property
+    def num_frames(self) -> int:
+        if self.has("num_frames"):
+            return int(self.cell("num_frames"))
+        if self.has("mel"):
+            return len(self.cell("mel"))
+        if self.has("audio"):
+            return self._recipe.num_frames(len(self._samples))
+        if self.has("durations"):
+            return int(self._stored_durations.sum())
+        raise self.fault("has no mel, audio or durations. For text alone, ask only for token_ids.")
+
+    @cached_property
+    def mel(self) -> Array:
+        if not self.has("mel"):
+            return self.computed("mel")
+        mel = self.per_frame("mel", axes=(2,))
+        if mel.shape[1] != self._recipe.n_mels:
+            raise self.fault(
+                f"has a mel {mel.shape[1]} wide, but the recipe {self._recipe.name} has "
+                f"{self._recipe.n_mels} bands. Give the collator the recipe that made the rows."
+            )
+        return mel
+
+    @cached_property
+    def samples(self) -> Array:
+        """The audio that the frames were made from."""
+        recipe = self._recipe
+        frames = recipe.num_frames(len(self._samples))
+        # Audio that was cut to an alignment can give a frame more than the durations cover.
+        slack = recipe.frame_multiple if self.has("start_sample") else 0
+        if not 0 <= frames - self.num_frames <= slack:
+            raise self.fault(
+                f"has {self.num_frames} frames, but its audio gives {frames} under {recipe.name}. "
+                "Give the collator the recipe that made the rows."
+            )
+        return self._samples
+
+    def computed(self, feature: str) -> Array:
+        """The recipe's mel, linear or energy, from the audio."""
+        if not self.has("audio"):
+            raise self.fault(f"has neither {feature} nor audio to compute it from. {_REMEDIES['audio']}")
+        try:
+            values: Array = getattr(self._recipe, feature)(self.samples)
+        except ClipError as error:
+            raise self.fault(f"is too short: {error}") from error
+        return values[: self.num_frames]
+
+    @cached_property
+    def _samples(self) -> Array:
+        cell = self.cell("audio")
+        if not isinstance(cell, dict) or "array" in cell:
+            raise self.fault('has decoded audio. Use dataset.cast_column("audio", Audio(decode=False)).')
+        cut = None
+        if self.has("start_sample"):
+            start, end, gain = map(self.cell, CUT_COLUMNS)
+            cut = Cut(int(start), int(end), float(gain))
+        try:
+            return waveform(audio_bytes(cell), self._recipe, cut)[0]
+        except ClipError as error:
+            raise self.fault(f"has audio that cannot be read: {error}") from error
+
+    @cached_property
+    def _stored_durations(self) -> Array:
+        durations = self.per_token("durations", whole=True)
+        if durations.min(initial=0) < 0:
+            raise self.fault(f"has a negative duration, {durations.min()}.")
+        return durations
+
+    def _counted(self, column: str, array: Array) -> Array:
+        if len(array) != self.num_frames:
+            raise self.fault(f"has {self.num_frames} frames, but {len(array)} rows of {column}.")
+        return array
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The full-rate frames from ``start`` to ``stop``, of which every ``step``-th from ``first`` is kept."""
+
+    start: int
+    first: int
+    stop: int
+    step: int
+
+    @property
+    def kept(self) -> slice:
+        return slice(self.first, self.stop, self.step)
+
+    @property
+    def num_kept(self) -> int:
+        return len(range(self.first, self.stop, self.step))
+
+    @property
+    def num_steps(self) -> int:
+        """The room that the clip takes in a batch. Unlike ``num_kept``, it is the same at every offset."""
+        return len(range(self.start, self.stop, self.step))

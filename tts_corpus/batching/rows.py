@@ -1,0 +1,110 @@
+"""Rows as dictionaries whose arrays are views of Arrow's buffers, with no Python object per frame."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tts_corpus.errors import CorpusError
+
+Row = Mapping[str, Any]
+_Cells = Callable[[int], Any]
+
+
+class TableRows:
+    """Some columns of an Arrow table, row by row. A chunk is touched only when one of its rows is read."""
+
+    def __init__(self, table: pa.Table, columns: Sequence[str]) -> None:
+        self._columns = list(columns)
+        self._chunks = [chunk for chunk in table.select(self._columns).to_batches() if len(chunk)]
+        self._starts = [0, *accumulate(map(len, self._chunks))]
+        self._opened: dict[int, list[tuple[str, _Cells]]] = {}
+
+    def __getitem__(self, index: int) -> Row:
+        chunk = bisect_right(self._starts, index) - 1
+        if chunk not in self._opened:
+            self._opened[chunk] = [(name, _cells(self._chunks[chunk].column(name))) for name in self._columns]
+        place = index - self._starts[chunk]
+        return {name: cells(place) for name, cells in self._opened[chunk]}
+
+    def all(self) -> list[Row]:
+        return [self[index] for index in range(self._starts[-1])]
+
+
+def as_rows(batch: Any, choose: Callable[[Sequence[str]], list[str]]) -> Sequence[Row]:
+    """Rows from a list of them, a mapping of columns or an Arrow table. ``choose`` picks the columns."""
+    if isinstance(batch, pa.RecordBatch):
+        batch = pa.Table.from_batches([batch])
+    if isinstance(batch, pa.Table):
+        return TableRows(batch, choose(batch.column_names)).all()
+    if isinstance(batch, Mapping):
+        columns = {name: batch[name] for name in choose(list(batch))}
+        if any(map(_is_one_value, columns.values())) or len(set(map(len, columns.values()))) > 1:
+            raise CorpusError("The columns of a batch must be equally long. Pass a single row as [row].")
+        return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    rows: list[Row] = []
+    for row in batch:
+        if not isinstance(row, Mapping | pa.Table):
+            raise CorpusError(f"A row must be a dictionary of columns; found {type(row).__name__}.")
+        rows += as_rows(row, choose) if isinstance(row, pa.Table) else [row]
+    return rows
+
+
+def storage(array: pa.Array) -> pa.Array:
+    """The plain lists inside an Array2D column."""
+    return array.storage if isinstance(array, pa.ExtensionArray) else array
+
+
+def _is_one_value(value: Any) -> bool:
+    return isinstance(value, str | Mapping) or not hasattr(value, "__len__") or getattr(value, "ndim", 1) == 0
+
+
+def _is_list(array: pa.Array) -> bool:
+    return isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+
+
+def _is_numbers(array: pa.Array) -> bool:
+    return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type)) and not array.null_count
+
+
+def _offsets(lists: pa.Array) -> Any:
+    if isinstance(lists, pa.FixedSizeListArray):
+        return (lists.offset + np.arange(len(lists) + 1)) * lists.type.list_size
+    return lists.offsets.to_numpy()
+
+
+def _cells(column: pa.Array) -> _Cells:
+    """A function from a place in the column to its value."""
+    array = storage(column)
+
+    def plain(place: int) -> Any:
+        return array[place].as_py()
+
+    if _is_numbers(array):
+        return array.to_numpy().item  # type: ignore[no-any-return]
+    if not _is_list(array):
+        return plain
+    outer, inner = _offsets(array), array.values
+    leaves = inner.values if _is_list(inner) else inner
+    if not _is_numbers(leaves):
+        return plain
+    values = leaves.to_numpy()
+    frames = _offsets(inner) if _is_list(inner) else None
+    has_nulls = array.null_count > 0
+
+    def view(place: int) -> Any:
+        if has_nulls and not array[place].is_valid:
+            return None
+        start, end = outer[place : place + 2].tolist()
+        if frames is None:
+            return values[start:end]
+        edges = frames[start : end + 1]
+        widths = edges[1:] - edges[:-1]
+        if start == end or np.count_nonzero(widths != widths[0]):
+            return plain(place)  # Empty or ragged: the collator says so, with the clip's id.
+        return values[edges[0] : edges[-1]].reshape(end - start, widths[0])
+
+    return view
