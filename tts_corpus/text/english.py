@@ -26,8 +26,9 @@ _PHRASES = {
 }
 _SUBUNITS = {"$": ("cent", "cents"), "€": ("cent", "cents"), "£": ("penny", "pence")}
 
+_INITIALS = r"\b(?:[A-Za-z]\. ?){2,}"
 _LEFT_ALONE = re.compile(
-    rf"""(["“”‘\\()\[\]{{}};!?—…\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b)"""
+    rf"""(["“”‘\\()\[\]{{}};!?—…\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b|{_INITIALS})"""
 )
 _UNSPOKEN = re.compile(r"[\d$£€¥₹%&#@+=°×½¼¾]|\b[A-Z][a-z]{1,4}\.|\b(?:Mr|Mrs|Ms|Dr)\b")
 
@@ -67,6 +68,12 @@ def _spell_stretch(stretch: str) -> str:
     # wetext leaves out the "one" of "one thousand four hundred".
     if "thousand" not in core:
         spoken = re.sub(r"(?:^|(?<=\s))(\w+\W+)?thousand\b", _one_thousand, spoken)
+    if "zero" not in core:
+        spoken = re.sub(r"(?<=teen )zero(?= [a-z])", "oh", spoken)
+    if "1000" in core:
+        spoken = spoken.replace("ten hundred", "one thousand")
+    if core[0].isupper():
+        spoken = spoken[:1].upper() + spoken[1:]
     return stretch.replace(core, spoken)
 
 
@@ -84,6 +91,7 @@ def _prepare(text: str) -> str:
     """Rewrite the forms that wetext misreads into ones that it reads as people do."""
     for short, long in _PHRASES.items():
         text = re.sub(rf"(?<![\w.]){re.escape(short)}", long, text)
+    text = re.sub(r"(?<=\d)(?=[ap]\.m\.)", " ", text)
     text = re.sub(r"\bNo\. ?(?=\d)", "number ", text)
     text = re.sub(r"\b([A-Z][a-z]+ )?St\. (?=[A-Z])", lambda match: match[0] if match[1] else "Saint ", text)
     text = re.sub(rf"\b({'|'.join(_MONTHS)}|Sept)\.? (?=\d)", lambda match: f"{_MONTHS[match[1][:3]]} ", text)

@@ -46,7 +46,10 @@ def version() -> str:
 def languages() -> tuple[str, ...]:
     with _LOCK:
         voices = _library().available_voices()
-    return tuple(sorted({voice.language for voice in voices if not voice.identifier.startswith("mb")}))
+    codes = {voice.language for voice in voices if not voice.identifier.startswith("mb")}
+    # espeak-ng 1.52 lists these three but is built without their dictionaries.
+    absent = {code for code in ("fo", "kaa", "xex") if not (_library().data_path / f"{code}_dict").exists()}
+    return tuple(sorted(codes - absent))
 
 
 def resolve_language(language: str) -> str:
@@ -98,7 +101,8 @@ class _Voice:
                 self.alone(char) == self.alone(_UNKNOWN_IDEOGRAPH) for char in _IDEOGRAPH.findall(spelling)
             ):
                 phones = ()
-            spoken.append([Word(spelling, phones, mark)])
+            silent_symbol = not phones and not any(map(str.isalnum, spelling))
+            spoken.append([] if silent_symbol else [Word(spelling, phones, mark)])
         return spoken
 
 

@@ -41,13 +41,15 @@ _PROGRAM = r"""
   (format t " |%s" (item.name word))
   (if (item.relation word 'SylStructure)
       (mapcar
-        (lambda (syllable) (mapcar (lambda (phone) (format t " %s" (item.name phone))) (item.daughters syllable)))
+        (lambda (syllable)
+          (mapcar (lambda (phone) (format t " %s" (item.name phone))) (item.daughters syllable)))
         (item.daughters (item.relation word 'SylStructure)))))
 
 (define (pronounce text)
   (unwind-protect
     (let ((utt (eval (list 'Utterance 'Text text))) (token nil))
-      (mapcar (lambda (step) (step utt)) (list Initialize Text Token_POS Token POS Phrasify Word Pauses PostLex))
+      (mapcar (lambda (step) (step utt))
+              (list Initialize Text Token_POS Token POS Phrasify Word Pauses PostLex))
       (set! token (utt.relation.first utt 'Token))
       (format t "\nspoken")
       (while token

@@ -32,7 +32,7 @@ BACKENDS: Mapping[str, Backend] = {"espeak": espeak, "festival": festival}
 
 @dataclass(frozen=True, slots=True)
 class Pronunciation:
-    """``phones`` is <_START_>, each word's phones and one mark, then <_END_>; ``words`` spells those words."""
+    """``phones`` is <_START_>, each word's phones and one mark, then <_END_>; ``words`` spells each word."""
 
     phones: tuple[str, ...]
     words: tuple[str, ...]
