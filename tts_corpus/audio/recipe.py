@@ -60,7 +60,7 @@ class Recipe:
             object.__setattr__(self, field.name, self._typed(field.name, field.type))
         rules = {
             "name must be 1 to 40 of a-z, 0-9, - and _": re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", self.name),
-            "sizes must satisfy hop_length <= win_length <= n_fft, with win_length from 2 and n_fft to 65536": (
+            "sizes must satisfy hop_length <= win_length <= n_fft <= 65536, with win_length above 1": (
                 max(self.hop_length, 2) <= self.win_length <= self.n_fft <= 65536
             ),
             "frequencies must satisfy 0 <= fmin < fmax <= sample_rate / 2": (

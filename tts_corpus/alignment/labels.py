@@ -1,0 +1,106 @@
+"""Reading other aligners' files: Praat TextGrids, HTS labels and arrays of frame counts."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.transcripts.lines import read_lines
+
+SUFFIXES = (".textgrid", ".lab", ".npy")
+
+_HTS_TICKS_PER_SECOND = 10_000_000
+_HTS_LINE = re.compile(r"\s*(\d+)\s+(\d+)\s+(\S+?)(?:\[(\d+)\])?(?:\s.*)?")
+_HTS_CONTEXT = re.compile(r"[^-]*-([^+]+)\+")
+_SLACK_SECONDS = 1e-3
+
+
+class Interval(NamedTuple):
+    """A label that lasts from the end of the one before it, or from 0."""
+
+    label: str
+    end_seconds: float
+
+
+def read_intervals(path: Path) -> list[Interval]:
+    """The phones of a TextGrid or an HTS label file. Time that has no label gets an empty one."""
+    spans = _textgrid(path) if path.suffix.lower() == ".textgrid" else _hts(path)
+    intervals, reached = [], 0.0
+    for start, end, label in spans:
+        if start < reached - _SLACK_SECONDS or not end >= start:
+            raise _bad(path, f"{label!r} runs from {start:g} s to {end:g} s, out of order")
+        if start > reached + _SLACK_SECONDS:
+            intervals.append(Interval("", start))
+        reached = max(reached, end)
+        intervals.append(Interval(" ".join(label.split()), reached))
+    if not intervals:
+        raise _bad(path, "it holds no intervals")
+    return intervals
+
+
+def read_array(path: Path, reason: str) -> NDArray[Any]:
+    """A .npy file of finite numbers. Nothing is unpickled, and a false header allocates nothing."""
+    try:
+        array = np.array(np.lib.format.open_memmap(path, mode="r"))
+    except (OSError, ValueError, SyntaxError) as error:
+        raise ClipError(
+            reason, f"{path.name} is not a whole .npy array of numbers; use numpy.save"
+        ) from error
+    if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+        raise ClipError(reason, f"{path.name} holds values that are not finite numbers")
+    return array
+
+
+def read_frame_counts(path: Path) -> list[int]:
+    counts = np.atleast_1d(read_array(path, "bad_alignment").squeeze())
+    if counts.ndim != 1 or (counts < 0).any() or (counts != counts.round()).any():
+        raise _bad(path, f"expected one whole frame count a token, found {counts.dtype} {counts.shape}")
+    return [int(count) for count in counts]
+
+
+def _bad(path: Path, found: str) -> ClipError:
+    return ClipError("bad_alignment", f"{path.name}: {found}")
+
+
+def _textgrid(path: Path) -> list[tuple[float, float, str]]:
+    from praatio.utilities import errors, textgrid_io
+
+    try:
+        grid = textgrid_io.parseTextgridStr("\n".join(_lines(path)) + "\n", True)
+        tiers = {tier["name"]: tier["entries"] for tier in grid["tiers"] if tier["class"] == "IntervalTier"}
+        # The Montreal Forced Aligner writes "speaker - phones" where a file has several speakers.
+        names = [name for name in tiers if re.search(r"(^|\W)phone(me)?s?$", name, re.IGNORECASE)]
+        spans = [(float(start), float(end), label) for name in names for start, end, label in tiers[name]]
+    except (errors.PraatioException, ValueError, LookupError, TypeError) as error:
+        raise _bad(path, "it is not a whole TextGrid in text format") from error
+    if len(names) != 1:
+        raise _bad(path, f"expected one interval tier named phones, found {list(tiers)}")
+    return spans
+
+
+def _hts(path: Path) -> list[tuple[float, float, str]]:
+    spans: list[tuple[float, float, str]] = []
+    last_state = None
+    for number, line in enumerate(_lines(path), 1):
+        if not line.strip():
+            continue
+        if not (match := _HTS_LINE.fullmatch(line)):
+            raise _bad(path, f"line {number} is {line[:40]!r}, not 'start end label' in units of 100 ns")
+        start, end = (int(ticks) / _HTS_TICKS_PER_SECOND for ticks in match.group(1, 2))
+        state = int(match[4]) if match[4] else None
+        if state is not None and last_state is not None and state > last_state:
+            start = spans.pop()[0]
+        context = _HTS_CONTEXT.match(match[3])
+        spans.append((start, end, context[1] if context else match[3]))
+        last_state = state
+    return spans
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return read_lines(path)
+    except CorpusError as error:
+        raise _bad(path, "it is not readable as UTF-8 or UTF-16 text; save it as UTF-8") from error

@@ -1,0 +1,133 @@
+"""Vocab: symbols, their ids, and the rules that turn a text into them."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from tts_corpus.errors import ClipError, CorpusError, OptionError
+from tts_corpus.text.normalize import NORMALIZERS, normalize_all
+from tts_corpus.transcripts.lines import read_lines
+
+PAD, EOS, UNKNOWN = "<pad>", "<eos>", "<unk>"
+
+# With these after PAD and EOS, the dctts normaliser gives Ophelia's own ids.
+_DCTTS_LETTERS = " abcdefghijklmnopqrstuvwxyz'.?"
+
+
+@dataclass(frozen=True)
+class Vocab:
+    """``symbols[i]`` has id ``i``; a symbol listed twice takes its last id.
+
+    ``eos`` appends an end token; by default letters get one and phones do not. ``unknown`` maps a symbol that
+    is not listed to ``<unk>``; otherwise it is an error. With ``speaker_phones``, each phone becomes
+    ``<phone>_<speaker>``.
+
+    >>> Vocab.from_texts(["abba"]).encode("baa")
+    [3, 2, 2, 1]
+    """
+
+    symbols: Sequence[str]
+    _: KW_ONLY
+    tokens: Literal["letters", "phones"] = "letters"
+    normalizer: str = "default"
+    eos: bool | None = None
+    unknown: bool = False
+    speaker_phones: bool = False
+
+    def __post_init__(self) -> None:
+        if self.tokens not in ("letters", "phones"):
+            raise OptionError(f"tokens is {self.tokens!r}, but must be letters or phones.")
+        if self.normalizer not in NORMALIZERS:
+            raise OptionError(
+                f"There is no normalizer {self.normalizer!r}. Choose from: {', '.join(NORMALIZERS)}."
+            )
+        extra = (UNKNOWN,) if self.unknown and UNKNOWN not in self.symbols else ()
+        object.__setattr__(self, "symbols", (*self.symbols, *extra))
+        if self.eos is None:
+            object.__setattr__(self, "eos", self.tokens == "letters")
+
+    @classmethod
+    def from_texts(cls, texts: Iterable[str | Sequence[str]], **rules: Any) -> Self:
+        """Padding, the end token, then the symbols of ``texts`` in code point order."""
+        vocab = cls((PAD, EOS), **rules)
+        if vocab.tokens == "letters" and vocab.normalizer == "dctts":
+            vocab = cls((PAD, EOS, *_DCTTS_LETTERS), **rules)
+        return vocab._extended(symbol for text in vocab._split_all(list(texts)) for symbol in text)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str], **rules: Any) -> Self:
+        """One symbol a line, taken verbatim: the first line has id 0."""
+        return cls(read_names(Path(path)), **rules)
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def encode(self, text: str | Sequence[str], *, speaker: str | None = None) -> list[int]:
+        """The ids of a text, or of phones given as a list or with spaces between them.
+
+        Raises CorpusError for a symbol that is not listed: nothing is ever dropped.
+        """
+        return self._ids(self._for_speaker(self._split_all([text])[0], speaker))
+
+    def decode(self, ids: Iterable[int]) -> list[str]:
+        return [self.symbols[index] for index in ids]
+
+    def _split_all(self, texts: Sequence[str | Sequence[str]]) -> list[Sequence[str]]:
+        if self.tokens == "phones":
+            return [text.split() if isinstance(text, str) else text for text in texts]
+        return list(normalize_all(["".join(text) for text in texts], self.normalizer))
+
+    def _for_speaker(self, symbols: Sequence[str], speaker: str | None) -> Sequence[str]:
+        if not self.speaker_phones:
+            return symbols
+        if speaker is None:
+            raise ClipError("no_speaker", "speaker-dependent phones need a speaker")
+        return [f"{symbol}_{speaker}" for symbol in symbols]
+
+    def _extended(self, symbols: Iterable[str]) -> Self:
+        """New symbols go last, so that no id changes."""
+        return replace(self, symbols=(*self.symbols, *sorted(set(symbols).difference(self.symbols))))
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {symbol: index for index, symbol in enumerate(self.symbols)}
+
+    def _ids(self, symbols: Sequence[str]) -> list[int]:
+        index = self._index
+        try:
+            ids = list(map(index.__getitem__, symbols))
+        except KeyError:
+            if not self.unknown:
+                missing = ", ".join(map(repr, sorted(set(symbols).difference(index))))
+                raise ClipError(
+                    "unknown_symbol", f"the vocabulary lacks {missing}; add it, or build with --unknown"
+                ) from None
+            ids = [index.get(symbol, index[UNKNOWN]) for symbol in symbols]
+        if self.eos:
+            end = index.get(EOS, 1)
+            if EOS not in index and (len(self) < 2 or end in ids):
+                raise CorpusError(
+                    f"The vocabulary has no {EOS}, and id 1 is not free to end a text with. "
+                    f"Add a line {EOS} to it, or build with --no-eos."
+                )
+            ids.append(end)
+        return ids
+
+
+def read_names(path: Path) -> list[str]:
+    """The lines of a vocabulary or speaker file. A line of one space is the space symbol."""
+    lines = [re.sub(r"(?<=.)\t\d+$", "", line) for line in read_lines(path)]  # as `vocab --counts` writes
+    while lines and not lines[-1]:
+        lines.pop()
+    if not lines:
+        raise CorpusError(f"{path} is empty. Write one entry a line.")
+    if "" in lines:
+        raise CorpusError(
+            f"{path}, line {lines.index('') + 1} is empty, and line numbers are ids. "
+            "Remove the line or, if it is the space symbol, type a space on it."
+        )
+    return [line.strip() or " " for line in lines]
