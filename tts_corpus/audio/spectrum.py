@@ -1,6 +1,7 @@
-"""Samples to spectra, before the logarithm."""
+"""Samples to spectra, before the logarithm: through the fused kernel where it serves, else through SciPy."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from tts_corpus.audio import filters
 
 if TYPE_CHECKING:
+    from tts_corpus.audio.kernel import Plan
     from tts_corpus.audio.recipe import Recipe
 
 Array = NDArray[np.float32]
@@ -19,6 +21,8 @@ _BLOCK_FRAMES = 64  # A block's frames and spectra stay in the processor's cache
 
 def mel_and_energy(recipe: "Recipe", samples: Array) -> tuple[Array, Array]:
     """Filtered spectra [frames, n_mels], and the L2 norm of each frame's magnitudes [frames]."""
+    if uses_kernel(recipe):
+        return _fused(recipe, samples, filtered=True)
     weights = recipe.filters().T
     mels, energies = [], []
     for block in _spectra(recipe, samples):
@@ -30,26 +34,63 @@ def mel_and_energy(recipe: "Recipe", samples: Array) -> tuple[Array, Array]:
 
 def linear(recipe: "Recipe", samples: Array) -> Array:
     """Magnitudes or powers, [frames, n_fft // 2 + 1]."""
+    if uses_kernel(recipe):
+        return _fused(recipe, samples, filtered=False)[0]
     return np.concatenate(list(_spectra(recipe, samples)))
 
 
-def _padded(recipe: "Recipe", samples: Array) -> Array:
+def uses_kernel(recipe: "Recipe") -> bool:
+    return recipe.n_fft >= 16 and recipe.n_fft.bit_count() == 1 and recipe.n_mels >= 8
+
+
+def _padded_pieces(recipe: "Recipe", samples: Array) -> list[Array]:
     if recipe.scale != 1:
         samples = samples * np.float32(recipe.scale)
     if recipe.preemphasis and recipe.padding != "kaldi":
         samples = np.concatenate([samples[:1], samples[1:] - np.float32(recipe.preemphasis) * samples[:-1]])
     edge = recipe.edge_samples
-    return np.concatenate([samples[edge:0:-1], samples, samples[-2 : -edge - 2 : -1]])
+    return [samples[edge:0:-1], samples, samples[-2 : -edge - 2 : -1]]
+
+
+def _window(recipe: "Recipe") -> Array:
+    """As long as a frame: Kaldi's frames are win_length long, and the others n_fft."""
+    window = filters.window(recipe.window, recipe.win_length)
+    spare = 0 if recipe.padding == "kaldi" else recipe.n_fft - recipe.win_length
+    return np.pad(window, (spare // 2, spare - spare // 2))
+
+
+@lru_cache(maxsize=32)
+def _plan(recipe: "Recipe") -> tuple["Plan", int]:
+    from tts_corpus.audio import kernel
+
+    window, magnitude = _window(recipe), recipe.spectrum == "magnitude"
+    plan = kernel.make_plan(
+        np.pad(window, (0, recipe.n_fft - len(window))),
+        recipe.filters(),
+        hop=recipe.hop_length,
+        kaldi_length=recipe.win_length if recipe.padding == "kaldi" else 0,
+        emphasis=recipe.preemphasis,
+        eps=recipe.eps if magnitude else 0.0,
+        magnitude=magnitude,
+    )
+    return plan, len(window)
+
+
+def _fused(recipe: "Recipe", samples: Array, *, filtered: bool) -> tuple[Array, Array]:
+    from tts_corpus.audio import kernel  # Only now, since numba is slow to import.
+
+    plan, frame_samples = _plan(recipe)
+    pieces = _padded_pieces(recipe, samples)
+    num_frames = 1 + (sum(map(len, pieces)) - frame_samples) // recipe.hop_length
+    return kernel.run(plan, pieces, num_frames, filtered=filtered)
 
 
 def _spectra(recipe: "Recipe", samples: Array) -> Iterator[Array]:
     from scipy.fft import rfft
 
-    window = filters.window(recipe.window, recipe.win_length)
-    if recipe.padding != "kaldi":
-        left = (recipe.n_fft - recipe.win_length) // 2
-        window = np.pad(window, (left, recipe.n_fft - recipe.win_length - left))
-    frames = sliding_window_view(_padded(recipe, samples), len(window))[:: recipe.hop_length]
+    window = _window(recipe)
+    padded = np.concatenate(_padded_pieces(recipe, samples))
+    frames = sliding_window_view(padded, len(window))[:: recipe.hop_length]
     for start in range(0, len(frames), _BLOCK_FRAMES):
         block = frames[start : start + _BLOCK_FRAMES]
         if recipe.padding == "kaldi":

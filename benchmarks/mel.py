@@ -1,0 +1,103 @@
+"""Recipe.mel on one core, beside torch.stft with a mel matrix, librosa and our own SciPy path.
+
+Each contender goes from the same float32 clips to log-mels with the recipe's sizes; windows and filter
+banks are made beforehand. The peers skip pre-emphasis and the other steps that only some recipes have.
+"""
+
+import time
+from unittest import mock
+
+import librosa
+import numpy as np
+import soundfile
+import soxr
+import torch
+from threadpoolctl import threadpool_limits
+
+import tts_corpus as tc
+from benchmarks.harness import DATA, ROOT, table
+from tts_corpus.audio import spectrum
+from tts_corpus.audio.named import NAMED
+
+ROUNDS = 7
+
+
+def clips(sample_rate):
+    paths = sorted((DATA / "ljspeech-32").glob("wavs/*")) or sorted(ROOT.glob("tts_corpus/sample/wavs/*"))
+    return [soxr.resample(*soundfile.read(path, dtype="float32"), sample_rate) for path in paths]
+
+
+def with_torch(recipe):
+    window, bank = torch.hann_window(recipe.win_length), torch.tensor(recipe.filters())
+
+    @torch.inference_mode()
+    def mel(samples):
+        padded = torch.nn.functional.pad(
+            torch.from_numpy(samples)[None], (recipe.edge_samples,) * 2, "reflect"
+        )
+        sizes = recipe.n_fft, recipe.hop_length, recipe.win_length
+        bins = torch.stft(padded[0], *sizes, window, center=False, return_complex=True)
+        # Faster than bins.abs(), and than the sum over view_as_real that most trainers write.
+        power = bins.real.square() + bins.imag.square()
+        values = power if recipe.spectrum == "power" else power.add_(recipe.eps).sqrt_()
+        return (bank @ values).clamp_(min=recipe.floor).log_().T.numpy()
+
+    return mel
+
+
+def with_librosa(recipe):
+    bank = recipe.filters()
+
+    def mel(samples):
+        padded = np.pad(samples, recipe.edge_samples, "reflect")
+        sizes = {"n_fft": recipe.n_fft, "hop_length": recipe.hop_length, "win_length": recipe.win_length}
+        values = np.abs(librosa.stft(padded, center=False, **sizes))
+        return np.log(
+            np.maximum(bank @ (values**2 if recipe.spectrum == "power" else values), recipe.floor)
+        ).T
+
+    return mel
+
+
+def with_scipy(recipe):
+    def never(recipe):
+        return False
+
+    def mel(samples):
+        with mock.patch.object(spectrum, "uses_kernel", never):
+            return recipe.mel(samples)
+
+    return mel
+
+
+def speeds(contenders, audio, sample_rate):
+    """Times real time, in each contender's best round. They take turns, so that all meet the same noise."""
+    best = np.full(len(contenders), np.inf)
+    for _ in range(ROUNDS):
+        for index, mel in enumerate(contenders):
+            start = time.process_time()
+            for samples in audio:
+                mel(samples)
+            best[index] = min(best[index], time.process_time() - start)
+    return sum(map(len, audio)) / sample_rate / best
+
+
+def main():
+    torch.set_num_threads(1)
+    rows = []
+    for name in NAMED:
+        recipe = tc.Recipe.named(name)
+        audio = clips(recipe.sample_rate)
+        contenders = [recipe.mel, with_torch(recipe), with_librosa(recipe), with_scipy(recipe)]
+        outputs = [mel(audio[0]) for mel in contenders]
+        if recipe.log == "ln" and not recipe.preemphasis:
+            assert max(np.median(np.abs(output - outputs[0])) for output in outputs) < 1e-2, name
+        with threadpool_limits(1):
+            found = speeds(contenders, audio, recipe.sample_rate)
+        rows.append([name, recipe.n_fft, *(f"{speed:,.0f}" for speed in found), f"{found[0] / found[1]:.1f}"])
+    header = ["Recipe", "FFT", "`Recipe.mel`", "`torch.stft`", "librosa", "Our SciPy path", "Ours / torch"]
+    table("Mel spectrograms on one core, in times real time", header, rows)
+
+
+if __name__ == "__main__":
+    main()

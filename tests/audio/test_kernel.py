@@ -1,0 +1,137 @@
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tts_corpus as tc
+from tests.support import ROOT, tone
+from tts_corpus.audio import kernel, spectrum
+from tts_corpus.audio.named import NAMED
+
+NOISE = np.random.default_rng(0).normal(0.02, 0.1, 70_000).astype(np.float32)
+
+
+def features(recipe, samples):
+    return *spectrum.mel_and_energy(recipe, samples), spectrum.linear(recipe, samples)
+
+
+def assert_equals_scipy(recipe, samples):
+    assert spectrum.uses_kernel(recipe)
+    with mock.patch.object(spectrum, "uses_kernel", return_value=False):
+        expected = features(recipe, samples)
+    for found, wanted in zip(features(recipe, samples), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=2e-5, atol=2e-6 * wanted.max(), strict=True)
+
+
+@pytest.mark.parametrize("name", sorted(set(NAMED) - {"whisper"}))
+def test_named_recipes_equal_the_scipy_path(name):
+    assert_equals_scipy(tc.Recipe.named(name), np.concatenate([NOISE[:9000], np.zeros(3000, np.float32)]))
+
+
+@pytest.mark.parametrize("n_fft", [2**power for power in range(4, 17)])
+def test_every_size_equals_the_scipy_path(n_fft):
+    recipe = tc.Recipe.named("vits", n_fft=n_fft, win_length=n_fft, hop_length=n_fft // 4, n_mels=9)
+    assert_equals_scipy(recipe, NOISE[: 5 * n_fft])
+
+
+@given(st.data())
+def test_any_settings_equal_the_scipy_path(data):
+    n_fft = data.draw(st.sampled_from([16, 32, 64, 256, 512]))
+    win_length = data.draw(st.integers(4, n_fft))
+    recipe = tc.Recipe.named(
+        "vits",
+        n_fft=n_fft,
+        win_length=win_length,
+        hop_length=data.draw(st.integers(1, win_length)),
+        n_mels=data.draw(st.integers(8, n_fft // 2 + 1)),
+        padding=data.draw(st.sampled_from(["centre", "hop", "kaldi"])),
+        window=data.draw(st.sampled_from(["hann", "hann_symmetric", "povey"])),
+        spectrum=data.draw(st.sampled_from(["magnitude", "power"])),
+        preemphasis=data.draw(st.sampled_from([0, 0.97])),
+        eps=data.draw(st.sampled_from([0, 0.01])),
+    )
+    assert_equals_scipy(recipe, NOISE[: data.draw(st.integers(n_fft, 4 * n_fft))])
+
+
+@pytest.mark.parametrize("changes", [{"n_fft": 1200}, {"n_mels": 7}])
+def test_other_recipes_go_through_scipy(changes):
+    recipe = tc.Recipe.named("hifigan", **changes)
+    assert not spectrum.uses_kernel(recipe)
+    assert recipe.mel(NOISE[:2560]).shape == (10, recipe.n_mels)
+
+
+@pytest.mark.parametrize("name", ["hifigan", "kaldi"])
+def test_a_frame_is_the_same_in_every_lane_and_beside_any_neighbour(name):
+    recipe = tc.Recipe.named(name)
+    expected = recipe.mel(NOISE[:20_000])
+    for shift in range(1, 9):
+        samples = NOISE[shift * recipe.hop_length : 20_000].copy()
+        samples[-1] = np.nan
+        found = recipe.mel(samples)
+        np.testing.assert_array_equal(found[2:-3], expected[shift + 2 : -3])
+
+
+def test_strided_and_read_only_samples():
+    recipe, stereo = tc.Recipe.named("hifigan"), NOISE[:8000].reshape(-1, 2).copy()
+    stereo.flags.writeable = False
+    np.testing.assert_array_equal(recipe.mel(stereo[:, 0]), recipe.mel(stereo[:, 0].copy()))
+
+
+def test_threads_run_without_the_gil_and_share_nothing():
+    recipe, clips = tc.Recipe.named("hifigan"), [tone(2, 100 + 10 * index) for index in range(32)]
+    with ThreadPoolExecutor(4) as pool:
+        np.testing.assert_array_equal(list(pool.map(recipe.mel, clips)), list(map(recipe.mel, clips)))
+    assert kernel._compiled().targetoptions["nogil"]
+
+
+PROGRAM = """
+import sys, numpy as np, tts_corpus as tc
+recipe = tc.Recipe.named("hifigan")
+recipe.pad_value, recipe.num_frames(5000), recipe.filters()
+assert "numba" not in sys.modules and "scipy" not in sys.modules
+np.save("mel.npy", recipe.mel(np.load("samples.npy")))
+from tts_corpus.audio import kernel
+print(kernel.__file__, sum(kernel._compiled().stats.cache_hits.values()))
+"""
+
+
+def mel_in_a_new_process(folder, **environment):
+    """Where the kernel came from, and whether it was read from the cache."""
+    np.save(folder / "samples.npy", NOISE[:5000])
+    inherited = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    said = subprocess.check_output(
+        [sys.executable, "-c", PROGRAM], cwd=folder, env=inherited | environment, text=True
+    )
+    expected = tc.Recipe.named("hifigan").mel(NOISE[:5000])
+    np.testing.assert_allclose(np.load(folder / "mel.npy"), expected, atol=1e-4)
+    path, hits = said.rsplit(maxsplit=1)
+    return path, hits == "1"
+
+
+@pytest.fixture
+def install(tmp_path):
+    """A copy of the package that can take no cache. A file in the way stops root too, unlike permissions."""
+    shutil.copytree(
+        ROOT / "tts_corpus", tmp_path / "tts_corpus", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (tmp_path / "tts_corpus/audio/__pycache__").touch()
+    return tmp_path
+
+
+def test_a_read_only_install_caches_in_the_users_folder(install):
+    home = {"HOME": str(install / "home"), "XDG_CACHE_HOME": str(install / "home/.cache")}
+    path = str(install / "tts_corpus/audio/kernel.py")
+    assert [mel_in_a_new_process(install, **home) for _ in range(2)] == [(path, False), (path, True)]
+
+
+def test_it_runs_with_nowhere_to_cache_and_on_a_processor_without_wide_vectors(install):
+    blocked = str(install / "tts_corpus/audio/__pycache__")
+    found = mel_in_a_new_process(install, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CPU_NAME="generic")
+    assert found == (str(install / "tts_corpus/audio/kernel.py"), False)
