@@ -8,12 +8,20 @@ import numpy as np
 from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS, Floats, measure_voice, observations
 from tts_corpus.alignment.aligner.graph import Graph
 from tts_corpus.alignment.aligner.model import FIRST_STATE, PAUSE, STATES, Example, Model
-from tts_corpus.alignment.aligner.search import Doubles, Ints, best_path, free_gains, posteriors
+from tts_corpus.alignment.aligner.search import (
+    Doubles,
+    Ints,
+    as_likelihoods,
+    best_path,
+    free_gains,
+    posteriors,
+)
 
 PAUSE_LABEL = "sil"
-_SCALE = 0.2
+# Neighbouring frames say much the same, so the audio counts for less than its likelihood claims.
+_PATH_SCALE, _TIME_SCALE = 0.2, 0.07
 _SEARCH_WIDTH = 1536
-_BAND_WIDTH = 48
+_CORRIDOR = 48
 _STRETCH_FRAMES = 50
 
 
@@ -55,18 +63,18 @@ def align(model: Model, example: Example) -> Alignment:
     graph = Graph.of(model, example)
     clip, script = example.features, example.script
     voice = model.speakers.get(example.speaker)
-    scores = model.scores(observations(clip, measure_voice([clip]) if voice is None else voice))
-    scores -= scores.max(axis=1, keepdims=True)
+    observed = observations(clip, measure_voice([clip]) if voice is None else voice)
+    scores = model.scores(observed, np.arange(len(model.stay)))
     free = free_gains(scores, FIRST_STATE, STATES)
 
     chain = graph.chain(model, graph.states)
-    scores *= _SCALE
+    scores *= _PATH_SCALE
     path = best_path(scores, chain, graph.frames_needed(), min(_SEARCH_WIDTH, len(graph.states)))
     heard = graph.states[path]
-    frame_scores = (scores[np.arange(len(path)), heard] / _SCALE - free).astype(np.float32)
+    frame_scores = (scores[np.arange(len(path)), heard] / _PATH_SCALE - free).astype(np.float32)
 
-    likelihoods = np.exp(np.maximum(scores, -30, out=scores), out=scores)
-    _, stays, _ = posteriors(likelihoods, chain, *graph.band(path, _BAND_WIDTH))
+    scores *= _TIME_SCALE / _PATH_SCALE
+    _, stays, _ = posteriors(as_likelihoods(scores), graph.settled(chain, path), *graph.band(path, _CORRIDOR))
     starts, ends = _times(graph, path, stays, clip.seconds)
 
     phones, words, time, first = [], [], 0.0, 0

@@ -17,15 +17,13 @@ HOP = 160
 FRAME_SECONDS = HOP / SAMPLE_RATE
 MAX_SECONDS = 900
 NUM_CEPSTRA = 13
-_WINDOW = 400
+DIMENSIONS = 3 * NUM_CEPSTRA
+_WINDOW = 320
 _FFT = 512
-_BANDS = 26
-_FLOOR = 1e-7
-_SPEECH_LEVEL = 1e-3
+_BANDS = 40
+# Both are powers as a share of the clip's speech. The floor makes digital silence look like a quiet room.
+_FLOOR, _SPEECH_LEVEL = 1e-7, 1e-3
 _BLOCK_FRAMES = 2048
-_DELTA = 2
-_ORDERS = 2
-_POWER = 0
 
 
 @dataclass(frozen=True)
@@ -71,9 +69,7 @@ def features(samples: Floats, sample_rate: int) -> Features:
     energy = power.sum(axis=1)
     # The level of the louder frames alone, so that padding a clip with silence does not change it.
     level = max(energy[energy >= energy.mean()].mean(), np.finfo(np.float32).tiny)
-    power = power / level + np.float32(_FLOOR)
-    compressed = power**_POWER if _POWER else np.log(power)
-    return Features(compressed @ cosines, energy > _SPEECH_LEVEL * level, seconds)
+    return Features(np.log(power / level + _FLOOR) @ cosines, energy > _SPEECH_LEVEL * level, seconds)
 
 
 def measure_voice(clips: Iterable[Features]) -> Floats:
@@ -85,9 +81,9 @@ def measure_voice(clips: Iterable[Features]) -> Floats:
 def observations(clip: Features, voice: Floats) -> Floats:
     """Normalised cepstra with their slopes and curvatures, [frames, 39]."""
     parts = [(clip.cepstra - voice[0]) / voice[1]]
-    for _ in range(_ORDERS):
-        p = np.pad(parts[-1], ((2, 2), (0, 0)), mode="edge")
-        parts.append((p[3:-1] - p[1:-3] + 2 * (p[4:] - p[:-4])) / 3 if _DELTA == 2 else p[3:-1] - p[1:-3])
+    for _ in range(2):
+        padded = np.pad(parts[-1], ((2, 2), (0, 0)), mode="edge")
+        parts.append((padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 3)
     return np.hstack(parts)
 
 

@@ -48,6 +48,12 @@ class Graph:
         skip = np.where(self.source < 0, 0, (1 - stay[self.source]) * (1 - self.branch[self.source + 1]))
         return Chain(columns, self.source, stay, enter, skip)
 
+    def settled(self, chain: Chain, path: Ints) -> Chain:
+        """The chain with just the pauses that ``path`` takes between sounds, and with no way round them."""
+        taken = np.isin(np.arange(len(self.states)), path)
+        taken[-1] = True
+        return chain._replace(enter=chain.enter * taken, skip=chain.skip * ~taken[np.arange(len(taken)) - 1])
+
     def frames_needed(self) -> Ints:
         """The fewest frames that must follow one at each link."""
         speech = self.states != PAUSE

@@ -3,7 +3,7 @@
 import json
 import os
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +11,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_corpus.alignment.aligner.cepstra import NUM_CEPSTRA, Features, Floats, measure_voice
+from tts_corpus.alignment.aligner.cepstra import DIMENSIONS, NUM_CEPSTRA, Features, Floats, measure_voice
 from tts_corpus.alignment.aligner.script import Script, unit_of
+from tts_corpus.alignment.aligner.search import as_likelihoods
 from tts_corpus.errors import CorpusError
 
 # Raise this when features, training or search change: it refuses old models and belongs in cache keys.
 REVISION = 1
 STATES = 3
 PAUSE, ANY_SOUND, FIRST_STATE = 0, 1, 2
-_BLOCK_FRAMES = 2048
-_ARRAYS = ("means", "variances", "weights", "stay", "rotation")
+_BLOCK_FRAMES = 512
+_ARRAYS = ("means", "variances", "weights", "stay")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Model:
     """State 0 is the pause, state 1 stands in for any unknown sound, and then each unit has three.
 
     ``means`` and ``variances`` are [Gaussians, states, 39], ``weights`` is [Gaussians, states], and
-    ``stay`` is each state's chance of lasting another frame. Observations are multiplied by ``rotation``.
+    ``stay`` is each state's chance of lasting another frame. An unused Gaussian has no weight.
     """
 
     units: tuple[str, ...]
@@ -46,7 +47,6 @@ class Model:
     variances: Floats
     weights: Floats
     stay: Floats
-    rotation: Floats
 
     def with_speakers(self, examples: Iterable[Example]) -> "Model":
         """Add the speakers that are new. Those already known stay as they are, and so do their alignments."""
@@ -60,29 +60,32 @@ class Model:
         first = np.array([self._first_states.get(unit_of(sound), 0) for sound in sounds])[:, None]
         return np.where(first > 0, first + np.arange(STATES), ANY_SOUND)
 
-    def expand(self, observed: Floats) -> Floats:
-        """[1, x, x²] for each frame, in which a Gaussian's log density is linear."""
-        rotated = observed @ self.rotation
-        return np.hstack([np.ones((len(rotated), 1), np.float32), rotated, rotated * rotated])
+    def scores(self, observed: Floats, states: NDArray[np.int64]) -> Floats:
+        """The log likelihood of each frame in each of ``states``, less the frame's best: [frames, states]."""
+        scores = np.empty((len(observed), len(states)), np.float32)
+        for block, expanded in _blocks(observed):
+            top, parts = self._densities(expanded, states)
+            scores[block] = top + np.log(parts.sum(axis=0))
+        scores -= scores.max(axis=1, keepdims=True)
+        return scores
 
-    def mixtures(self, expanded: Floats, states: NDArray[np.int64]) -> tuple[Floats, Floats]:
-        """Log likelihoods [frames, states], and each Gaussian's share in them [Gaussians, frames, states]."""
+    def moments(self, observed: Floats, states: NDArray[np.int64], chances: Floats) -> Floats:
+        """Sums of [1, x, x²] for each Gaussian, [Gaussians, states, 79], given each state's chance at each frame."""
+        sums = np.zeros((len(self.weights), len(states), 1 + 2 * DIMENSIONS), np.float32)
+        for block, expanded in _blocks(observed):
+            shares = chances[None, block]
+            if len(self.weights) > 1:
+                parts = self._densities(expanded, states)[1]
+                shares = parts * (shares / parts.sum(axis=0))
+            sums += shares.transpose(0, 2, 1) @ expanded
+        return sums
+
+    def _densities(self, expanded: Floats, states: NDArray[np.int64]) -> tuple[Floats, Floats]:
+        """The log density of each state's best Gaussian, and each Gaussian's density as a share of that."""
         parts = expanded @ self._coefficients[:, :, states]
         top = parts.max(axis=0)
         parts -= top
-        # The floor keeps clear of denormal numbers, which are slow.
-        np.exp(np.maximum(parts, -30, out=parts), out=parts)
-        total = parts.sum(axis=0)
-        parts /= total
-        return top + np.log(total), parts
-
-    def scores(self, observed: Floats) -> Floats:
-        """The log likelihood of each frame in each state, [frames, states]."""
-        scores = np.empty((len(observed), len(self.stay)), np.float32)
-        for start in range(0, len(observed), _BLOCK_FRAMES):
-            block = slice(start, start + _BLOCK_FRAMES)
-            scores[block] = self.mixtures(self.expand(observed[block]), np.arange(len(self.stay)))[0]
-        return scores
+        return top, as_likelihoods(parts)
 
     @cached_property
     def _first_states(self) -> dict[str, int]:
@@ -91,7 +94,7 @@ class Model:
     @cached_property
     def _coefficients(self) -> Floats:
         spread = (np.log(self.variances) + self.means**2 / self.variances).sum(axis=2)
-        constant = np.log(self.weights) - spread / 2
+        constant = np.log(self.weights + np.float32(1e-30)) - spread / 2
         terms = [constant[:, :, None], self.means / self.variances, -0.5 / self.variances]
         return np.ascontiguousarray(np.concatenate(terms, axis=2).transpose(0, 2, 1))
 
@@ -127,17 +130,25 @@ class Model:
         return model
 
     def _check(self) -> None:
-        states, size = FIRST_STATE + STATES * len(self.units), 3 * NUM_CEPSTRA
+        states, size = FIRST_STATE + STATES * len(self.units), DIMENSIONS
         mixture = (len(self.weights), states)
-        shapes = [(*mixture, size), (*mixture, size), mixture, (states,), (size, size)]
+        shapes = [(*mixture, size), (*mixture, size), mixture, (states,)]
         arrays = [*(getattr(self, name) for name in _ARRAYS), *self.speakers.values()]
         shapes += [(2, NUM_CEPSTRA)] * len(self.speakers)
-        positive = [self.variances, self.weights, self.stay, 1 - self.stay]
+        positive = [self.variances, self.weights + 1e-30, self.stay, 1 - self.stay]
         positive += [voice[1] for voice in self.speakers.values()]
         if [array.shape for array in arrays] != shapes or not all(np.isfinite(a).all() for a in arrays):
             raise ValueError("arrays of the wrong shape, or not finite")
         if min(array.min() for array in positive) <= 0:
             raise ValueError("a variance or a probability out of range")
+
+
+def _blocks(observed: Floats) -> Iterator[tuple[slice, Floats]]:
+    """[1, x, x²], in which a Gaussian's log density is linear, for a few frames at a time."""
+    for start in range(0, len(observed), _BLOCK_FRAMES):
+        block = slice(start, start + _BLOCK_FRAMES)
+        frames = observed[block]
+        yield block, np.hstack([np.ones((len(frames), 1), np.float32), frames, frames * frames])
 
 
 def measure_speakers(examples: Iterable[Example]) -> dict[str, Floats]:

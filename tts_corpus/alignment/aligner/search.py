@@ -27,6 +27,11 @@ class Chain(NamedTuple):
     skip: Doubles
 
 
+def as_likelihoods(scores: Floats) -> Floats:
+    """Exponentiate in place, with a floor that keeps clear of zero and of denormal numbers, which are slow."""
+    return np.exp(np.maximum(scores, -30, out=scores), out=scores)
+
+
 @numba.njit(cache=True)
 def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     """The likeliest state of each frame, given log likelihoods: a Viterbi search.
@@ -69,8 +74,9 @@ def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
 def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tuple[Floats, Doubles, Ints]:
     """Weigh every path that keeps to ``width`` states from ``lows[t]``: the forward-backward algorithm.
 
-    Gives the chance of each column at each frame, the expected frames in each state, and the likeliest
-    state of each frame. ``lows`` must not fall, and must start at 0 and end at ``states - width``.
+    Gives the chance of each column at each frame; the frames in each state, as a mean over the middle
+    half of the paths, which a far-off rival cannot drag; and the likeliest state of each frame.
+    ``lows`` must not fall, and must start at 0 and end at ``states - width``.
     """
     frames, states = len(likelihoods), len(chain.column)
     column, source, stay, enter, skip = chain
@@ -101,7 +107,7 @@ def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tup
     mass[:] = 0.0
     mass[states - 2 : states] = 1.0
     for frame in range(frames - 1, -1, -1):
-        low, total, onward, best = lows[frame], 0.0, 0.0, -1.0
+        low, total, onward, best, below = lows[frame], 0.0, 0.0, -1.0, 0.0
         for place in range(width):
             value = mass[low + place] + _LEAST
             forward[frame, place] *= value
@@ -119,7 +125,8 @@ def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tup
             chance = forward[frame, place] / total
             if chance > 1e-6:
                 chances[frame, column[state]] += chance
-                stays[state] += chance
+                stays[state] += 2 * max(0.0, min(below + chance, 0.75) - max(below, 0.25))
+                below += chance
                 if chance > best:
                     best, modes[frame] = chance, state
         mass[states] = 0.0

@@ -1,14 +1,16 @@
-"""Training from a flat start: no model, no labels, only the order of each clip's sounds."""
+"""Training from a flat start: no model and no labels, only the order of each clip's sounds."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from tts_corpus import progress
-from tts_corpus.alignment.aligner.cepstra import Floats, observations
+from tts_corpus.alignment.aligner.cepstra import DIMENSIONS, Floats, observations
 from tts_corpus.alignment.aligner.graph import Graph
 from tts_corpus.alignment.aligner.model import (
     ANY_SOUND,
@@ -19,147 +21,152 @@ from tts_corpus.alignment.aligner.model import (
     Model,
     measure_speakers,
 )
-from tts_corpus.alignment.aligner.script import unit_of
-from tts_corpus.alignment.aligner.search import Doubles, Ints, posteriors
+from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH, unit_of
+from tts_corpus.alignment.aligner.search import Doubles, Ints, as_likelihoods, posteriors
 from tts_corpus.errors import CorpusError
 
-MAX_UNITS = 300
-_MEAN_PRIOR = 3.0
-_VAR_PRIOR = 50.0
-_STATE_PRIOR = 10.0
-_WIDTH = 160
-_ROTATE = ()
-_STAY_PRIOR = 10
-# scale, tied, gaussians
-_PLAN = (
-    [(s, True, 1) for s in (0.02, 0.03, 0.05, 0.07, 0.1, 0.1, 0.15, 0.2)]
-    + [(0.2, False, 1)] * 4
-    + [(0.2, False, 2)] * 3
-    + [(0.2, False, 4)] * 3
+
+class _Pass(NamedTuple):
+    scale: float  # The weight of the audio against the order and the usual length of the sounds.
+    tied: bool = False  # Whether a sound's three states share one Gaussian.
+    split: bool = False  # Whether to double the Gaussians first.
+
+
+# Trusting the audio little at first keeps early mistakes from being learned. Tied states come first because
+# they put a boundary midway between two sounds; free ones would give the whole transition to either side.
+_PASSES = (
+    *(_Pass(scale, tied=True) for scale in (0.02, 0.03, 0.05, 0.07, 0.1, 0.1, 0.15, 0.2)),
+    *[_Pass(0.2)] * 2,
+    *[_Pass(0.2, split=True), _Pass(0.2)] * 2,
 )
+_MAX_UNITS = 300  # Rarer ones share the model of any sound, which bounds memory for scripts such as Chinese.
+_BAND_WIDTH = 160
+_FRAMES_TO_SPLIT = 600
+_LONG_STAY = 0.9
+_OUTLIER_QUARTILES = 4.5  # Three standard deviations, were the fits normal.
+
+# Each estimate leans on a broader one, as if it had seen this many frames or visits of it.
+_UNIT_PRIOR, _STATE_PRIOR, _VARIANCE_PRIOR, _LENGTH_PRIOR = 3, 30, 1000, 10
+_X, _SQUARES = slice(1, 1 + DIMENSIONS), slice(1 + DIMENSIONS, None)
 
 
 @dataclass
 class _Clip:
     observed: Floats
     graph: Graph
-    centres: Ints
+    centres: Ints  # The link of the graph at each frame, as last estimated.
+    fit: float = 0.0
 
 
 def train(examples: Sequence[Example]) -> Model:
-    """Fit a model to the examples, all of which are held in memory. The same examples give the same model."""
+    """Fit a model to the examples, all of which are held in memory. The same examples give the same model.
+
+    Clips that fit far worse than the rest are left out as training goes, so a few wrong transcripts do
+    no harm. Raises CorpusError if there is no example, and ClipError for one that ``check_fit`` refuses.
+    """
     if not examples:
         raise CorpusError("The aligner has no clip to train on.")
-    with threadpool_limits(1), progress.task("Training the aligner", len(_PLAN)) as advance:
-        speakers = measure_speakers(examples)
-        observed = [observations(example.features, speakers[example.speaker]) for example in examples]
-        counts = Counter(unit_of(sound) for example in examples for sound in example.script.sounds)
-        units = tuple(sorted(unit for unit, _ in counts.most_common(MAX_UNITS)))
-        states, size = FIRST_STATE + STATES * len(units), observed[0].shape[1]
-        frames = np.concatenate(observed)
-        loud = np.concatenate([e.features.loud for e in examples])
-        means = np.tile(frames[loud].mean(0), (1, states, 1))
-        variances = np.tile(frames[loud].var(0), (1, states, 1)) + 1e-3
-        quiet = frames[frames[:, 0] <= np.quantile(frames[:, 0], 0.05)]
-        means[0, PAUSE] = quiet.mean(0)
-        stay = np.full(states, np.clip(1 - STATES * counts.total() / loud.sum(), 0.3, 0.9), np.float32)
-        stay[PAUSE] = 0.9
-        model = Model(
-            units,
-            speakers,
-            means,
-            variances,
-            np.ones((1, states), np.float32),
-            stay,
-            np.eye(size, dtype=np.float32),
-        )
-        clips = []
-        for example, own in zip(examples, observed, strict=True):
-            graph = Graph.of(model, example)
-            spoken = np.cumsum(example.features.loud) / example.features.loud.sum()
-            clips.append(_Clip(own, graph, graph.starts[(spoken * (len(graph.starts) - 1)).astype(int)]))
-        for turn, (scale, tied, gaussians) in enumerate(_PLAN):
-            if gaussians > len(model.weights):
-                model = _split(model)
-            model = _improve(model, clips, scale, tied, turn in _ROTATE)
+    with threadpool_limits(1), progress.task("Training the aligner", len(_PASSES)) as advance:
+        model, clips = _flat_start(examples)
+        occupancy = np.zeros(model.weights.shape)
+        for step in _PASSES:
+            if step.split:
+                model = _split(model, occupancy >= _FRAMES_TO_SPLIT)
+            sums, visits = _gather(model, clips, step.scale)
+            model, occupancy = _estimate(model, sums, visits, step.tied), sums[..., 0]
             advance(1)
     return model
 
 
-def _split(model: Model) -> Model:
-    step = 0.3 * np.sqrt(model.variances)
+def _flat_start(examples: Sequence[Example]) -> tuple[Model, list[_Clip]]:
+    """Every sound alike, the quietest frames as the pause, and each script spread evenly over the loud ones."""
+    speakers = measure_speakers(examples)
+    observed = [observations(example.features, speakers[example.speaker]) for example in examples]
+    counts = Counter(unit_of(sound) for example in examples for sound in example.script.sounds)
+    units = tuple(sorted(unit for unit, _ in counts.most_common(_MAX_UNITS) if unit != UNKNOWN_SPEECH))
+    states = FIRST_STATE + STATES * len(units)
+
+    frames = np.concatenate(observed)
+    speech = frames[np.concatenate([example.features.loud for example in examples])]
+    means = np.tile(speech.mean(axis=0), (1, states, 1))
+    means[0, PAUSE] = frames[frames[:, 0] <= np.quantile(frames[:, 0], 0.05)].mean(axis=0)
+    variances = np.tile(speech.var(axis=0) + 1e-3, (1, states, 1))
+    stay = np.full(states, np.clip(1 - STATES * counts.total() / len(speech), 0.3, 0.9), np.float32)
+    stay[:FIRST_STATE] = _LONG_STAY
+    model = Model(units, speakers, means, variances, np.ones((1, states), np.float32), stay)
+
+    clips = []
+    for example, own in zip(examples, observed, strict=True):
+        graph = Graph.of(model, example)
+        spoken = np.cumsum(example.features.loud) / example.features.loud.sum()
+        clips.append(_Clip(own, graph, graph.starts[(spoken * (len(graph.starts) - 1)).astype(int)]))
+    return model, clips
+
+
+def _split(model: Model, wanted: NDArray[np.bool_]) -> Model:
+    """Part each wanted Gaussian in two. The others get a twin of no weight, so the arrays stay square."""
+    step = 0.3 * np.sqrt(model.variances) * wanted[..., None]
+    given = model.weights / 2 * wanted
     return replace(
         model,
         means=np.concatenate([model.means - step, model.means + step]),
         variances=np.tile(model.variances, (2, 1, 1)),
-        weights=np.tile(model.weights / 2, (2, 1)),
+        weights=np.concatenate([model.weights - given, given]),
     )
 
 
-def _improve(model: Model, clips: list[_Clip], scale: float, tied: bool, rotate: bool) -> Model:
-    size = model.means.shape[2]
-    sums = np.zeros((*model.weights.shape, 1 + 2 * size))
+def _gather(model: Model, clips: list[_Clip], scale: float) -> tuple[Doubles, Doubles]:
+    """The expected sums of [1, x, x²] for each Gaussian, and the number of visits to each state."""
+    fits = np.array([clip.fit for clip in clips])
+    low, median = np.quantile(fits, [0.25, 0.5])
+    trusted = fits >= median - _OUTLIER_QUARTILES * (median - low)
+    sums = np.zeros((*model.weights.shape, 1 + 2 * DIMENSIONS))
     visits = np.zeros(len(model.stay))
-    scatter = np.zeros((size, size))
-    for clip in clips:
+    for clip, counted in zip(clips, trusted, strict=True):
         used, columns = np.unique(clip.graph.states, return_inverse=True)
-        expanded = model.expand(clip.observed)
-        scores, shares = model.mixtures(expanded, used)
-        likelihoods = np.exp(np.maximum(scale * (scores - scores.max(axis=1, keepdims=True)), -30))
-        lows, width = clip.graph.band(clip.centres, _WIDTH)
-        chances, _, clip.centres = posteriors(likelihoods, clip.graph.chain(model, columns), lows, width)
-        shares *= chances
-        sums[:, used] += shares.transpose(0, 2, 1) @ expanded
-        visits += np.bincount(clip.graph.states, minlength=len(visits))
-        if rotate:
-            x = expanded[:, 1 : 1 + size]
-            scatter += x.T @ x
-    return _estimate(model, sums, visits, tied, scatter if rotate else None)
-
-
-def _estimate(model: Model, sums: Doubles, visits: Doubles, tied: bool, scatter) -> Model:
-    size = model.means.shape[2]
-    X, XX = slice(1, 1 + size), slice(1 + size, None)
-    raw = sums.copy()
-    sums[:, ANY_SOUND] = sums[:, ANY_SOUND:].sum(axis=1)
-    visits[ANY_SOUND] = visits[ANY_SOUND:].sum()
-    by_state = sums.sum(axis=0)
-    overall = by_state[ANY_SOUND, X] / by_state[ANY_SOUND, 0]
-    by_unit = by_state.copy()
-    by_unit[FIRST_STATE:] = by_state[FIRST_STATE:].reshape(-1, STATES, 1 + 2 * size).sum(1).repeat(STATES, 0)
-    unit_means = (by_unit[:, X] + _MEAN_PRIOR * overall) / (by_unit[:, :1] + _MEAN_PRIOR)
-    occupancy = by_state[:, 0]
-    if tied:
-        sums, means = by_unit[None], unit_means[None]
-        occupancy = by_unit[:, 0] / STATES
-        occupancy[:FIRST_STATE] *= STATES
-    else:
-        state_means = (by_state[:, X] + _STATE_PRIOR * unit_means) / (by_state[:, :1] + _STATE_PRIOR)
-        means = (
-            (sums[..., X] + _STATE_PRIOR * state_means) / (sums[..., :1] + _STATE_PRIOR)
-            if len(sums) > 1
-            else state_means[None]
+        scores = model.scores(clip.observed, used)
+        chances, _, clip.centres = posteriors(
+            as_likelihoods(scale * scores),
+            clip.graph.chain(model, columns),
+            *clip.graph.band(clip.centres, _BAND_WIDTH),
         )
-    count = sums[..., :1]
-    squares = sums[..., XX] - 2 * means * sums[..., X] + count * means**2
-    pooled = squares[:, FIRST_STATE:].sum(axis=(0, 1)) / count[:, FIRST_STATE:].sum() + 1e-4
-    variances = np.maximum((squares + _VAR_PRIOR * pooled) / (count + _VAR_PRIOR), 0.05 * pooled)
-    weights = (count[..., 0] + 1) / (count[..., 0] + 1).sum(axis=0)
-    length = (occupancy + _STAY_PRIOR * occupancy[ANY_SOUND] / visits[ANY_SOUND]) / (visits + _STAY_PRIOR)
-    stay = np.clip(1 - 1 / length, 0.1, 0.95)
-    stay[PAUSE] = model.stay[PAUSE]
-    rotation = model.rotation
-    if scatter is not None:
-        f = raw[..., X].reshape(-1, size)
-        n = raw[..., :1].reshape(-1, 1) + 1e-6
-        within = (scatter - f.T @ (f / n)) / n.sum()
-        d = 1 / np.sqrt(np.diag(within))
-        w, v = np.linalg.eigh(within * d * d[:, None])
-        r = d[:, None] * ((v / np.sqrt(w + 1e-3)) @ v.T)
-        rotation, means, variances = (rotation @ r).astype(np.float32), means @ r, variances * d**2
-    return Model(
-        model.units,
-        model.speakers,
-        *(a.astype(np.float32) for a in (means, variances, weights, stay)),
-        rotation,
+        clip.fit = float(np.vdot(chances, scores) / (1 + chances[:, 1:].sum()))
+        if counted:
+            sums[:, used] += model.moments(clip.observed, used, chances)
+            visits += np.bincount(clip.graph.states, minlength=len(visits))
+    return sums, visits
+
+
+def _estimate(model: Model, sums: Doubles, visits: Doubles, tied: bool) -> Model:
+    sums[:, ANY_SOUND], visits[ANY_SOUND] = sums[:, ANY_SOUND:].sum(axis=1), visits[ANY_SOUND:].sum()
+    by_state = sums.sum(axis=0)
+    by_unit = by_state.copy()
+    by_unit[FIRST_STATE:] = (
+        by_state[FIRST_STATE:].reshape(-1, STATES, sums.shape[2]).sum(axis=1).repeat(STATES, axis=0)
     )
+    means = _lean(by_unit, _lean(by_state[ANY_SOUND], np.zeros(DIMENSIONS), 1), _UNIT_PRIOR)
+    if tied:
+        sums, frames = by_unit[None], by_unit[:, 0] / STATES
+    else:
+        means, frames = _lean(by_state, means, _STATE_PRIOR), by_state[:, 0]
+    alive = model.weights > 0
+    means = np.where(alive.sum(axis=0)[:, None] > 1, _lean(sums, means, _STATE_PRIOR), means)
+
+    counts = sums[..., :1]
+    squares = sums[..., _SQUARES] - 2 * means * sums[..., _X] + counts * means**2
+    pooled = (squares[:, FIRST_STATE:].sum(axis=(0, 1)) + 1) / (counts[:, FIRST_STATE:].sum() + 1)
+    prior = np.full((len(visits), 1), _VARIANCE_PRIOR)
+    prior[PAUSE] = _STATE_PRIOR  # Silence varies quite unlike speech.
+    variances = np.maximum((squares + prior * pooled) / (counts + prior), 0.05 * pooled)
+    weights = (counts[..., 0] + 1) * alive
+
+    usual = by_state[ANY_SOUND, 0] / visits[ANY_SOUND]
+    stay = np.clip(1 - (visits + _LENGTH_PRIOR) / (frames + _LENGTH_PRIOR * usual + 1e-6), 0.1, 0.95)
+    stay[:FIRST_STATE] = _LONG_STAY
+    arrays = (means, variances, weights / weights.sum(axis=0), stay)
+    return Model(model.units, model.speakers, *(array.astype(np.float32) for array in arrays))
+
+
+def _lean(sums: Doubles, broader: Doubles, weight: float) -> Doubles:
+    """The mean of ``sums``, drawn towards a broader mean."""
+    return (sums[..., _X] + weight * broader) / (sums[..., :1] + weight)
