@@ -9,11 +9,13 @@ from tts_corpus.transcripts.separators import most
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 _NUMBERS = re.compile(r"\[?\d[\d\s.,]*\]?")
+_CODE = re.compile(r"[^\s\d]*\d\S*")
 _FEATURE_FILE = re.compile(r".\.(?:pt|pth|npy|npz|pkl|f0|lab|textgrid|txt|json)$", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.?!,;:…。？！，、।؟۔\"”»]$|[,?!，。、？！]")
 _PUNCTUATED_WORD = re.compile(r"[^\W\d]{2}[.,;?!](?:\s|$)")
 _IPA = re.compile("[ˈˌː]|[ɪʊɹɐɚɾʃʒθðŋəɑ].*[ɪʊɹɐɚɾʃʒɑ]")
 _UNSPACED_SCRIPT = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\ud7af]")
+_TONED_SYLLABLE = re.compile(r"\b[a-zü]+[1-6]\b")
 _ARPABET_VOWEL = re.compile(r"(?:a[aehowxy]|axr|e[hry]|i[hxy]|o[wy]|u[hw])[012]?")
 _ARPABET_OTHER = re.compile(r"[bdfgklmnprstvwyz]|[cdhjstz]h|ng|dx|e[lmn]|sp|spn|sil|pau|\W")
 _LANGUAGE = re.compile(
@@ -42,6 +44,13 @@ def is_sentence(value: str) -> bool:
         or bool(_SENTENCE_END.search(value))
         or len(_UNSPACED_SCRIPT.findall(value)) > 6
     )
+
+
+def _is_phrase(value: str) -> bool:
+    """Several words that are neither a name nor a label such as "speaker 2"."""
+    if len(_UNSPACED_SCRIPT.findall(value)) > 4:
+        return True
+    return value.count(" ") > value[-1].isdigit() and not value.istitle()
 
 
 class Column:
@@ -97,6 +106,17 @@ class Column:
         return 2 * self.distinct <= len(self.values)
 
     @cached_property
+    def varied(self) -> bool:
+        """Too many different values for speakers. Codes get more room: a short list may span hundreds."""
+        enough = len(self.values) >= (8 if self.wordiness else 50)
+        return enough and self.distinct > 0.9 * len(self.values)
+
+    @cached_property
+    def long_names(self) -> bool:
+        """Such as "Smith, Mary Jane"."""
+        return self.repeated and all(value.istitle() and value[-1].isalnum() for value in self.values)
+
+    @cached_property
     def languages(self) -> bool:
         return not self.empty and all(map(_LANGUAGE.fullmatch, set(self.values)))
 
@@ -109,13 +129,21 @@ class Column:
         """From 0 for codes and repeated labels, through single words and phrases, to 3 for sentences."""
         if self.sentences:
             return 3
-        if self._most(lambda value: " " in value and not value.istitle() and not value[-1].isdigit()):
-            return 1 if self.repeated else 2
-        return 0 if self.repeated or self._most(re.compile(r"^\S*\d\S*$").match) else 1
+        if self.numeric:
+            return 0
+        is_label = 3 * self.distinct <= len(self.values)
+        if 2 * sum(_is_phrase(value) or is_sentence(value) for value in self.values) >= len(self.values) > 0:
+            return 1 if is_label else 2
+        return 0 if is_label or self._most(_CODE.fullmatch) else 1
 
     @cached_property
     def tokens(self) -> list[str]:
         return " ".join(self.values[:_COMPARED_ROWS]).split()
+
+    @cached_property
+    def token_length(self) -> float:
+        """The mean, without the digits of stress and tone."""
+        return sum(len(token.rstrip("012345")) for token in self.tokens) / max(len(self.tokens), 1)
 
     @cached_property
     def surely_phones(self) -> bool:
@@ -136,7 +164,7 @@ class Column:
         joined = " ".join(self.tokens)
         return (
             len(self.tokens) > len(self.values[:_COMPARED_ROWS])
-            and len(joined) <= 5 * len(self.tokens)
+            and self.token_length <= 3.2
             and not self.number_lists
             and not self._most(lambda value: _PUNCTUATED_WORD.search(value) or value.istitle())
             and not _UNSPACED_SCRIPT.search(joined)
@@ -145,15 +173,24 @@ class Column:
     @cached_property
     def ipa_words(self) -> bool:
         """IPA in which spaces part words and not phones, as in VITS's cleaned lists."""
-        return self._most(_IPA.search) and sum(map(len, self.tokens)) > 2.5 * len(self.tokens)
+        return self._most(_IPA.search) and self.token_length > 2.5
 
     def spells_out(self, text: "Column") -> bool:
         """Whether these may be the phones of ``text``: short, and more of them than it has words."""
-        if self.surely_phones:
+        if self.surely_phones or self.romanises(text):
             return True
         pairs = _pairs(self, text)
         finer = [len(phones.split()) >= 1.5 * len(words.split()) for phones, words in pairs]
         return self.short_tokens and not self.ipa_words and (most(finer) or not pairs)
+
+    def romanises(self, text: "Column") -> bool:
+        """Whether these are numbered syllables, as in pinyin, one for each character of ``text``."""
+        return most(
+            [
+                len(_UNSPACED_SCRIPT.findall(characters)) == len(_TONED_SYLLABLE.findall(syllables)) > 0
+                for syllables, characters in _pairs(self, text)
+            ]
+        )
 
     def normalises(self, raw: "Column") -> bool:
         """Whether these may be the sentences of ``raw`` written out, and not a label or a translation."""
@@ -178,9 +215,14 @@ def _alike(raw: str, text: str) -> bool:
         shared = len(set(before) & set(after))
         if 3 * shared >= max(len(set(before)), len(set(after))):
             return True
-    if spelled and is_sentence(raw) and len(text) >= len(raw):
+    if spelled and (is_sentence(raw) or _is_figure(raw)) and len(text) >= len(raw):
         return True
     first, second = (
         {letters[i : i + 2] for i in range(len(letters) - 1)} for letters in ("".join(before), "".join(after))
     )
     return len(first & second) > 0.6 * max(len(first), len(second))
+
+
+def _is_figure(value: str) -> bool:
+    """A number as it stands in a text, such as $5, 1st or No. 5, and not as in a speaker's name."""
+    return bool(re.search(r"[^\w -]\s?\d|\d[%°]|^\d+[a-z]{1,2}$", value)) and not is_number(value)

@@ -1,7 +1,6 @@
-"""Decides what a folder means as a source: a transcript in it, text files beside the audio, or audio alone."""
+"""What a folder means as a source: a transcript in it, text files beside the audio, or audio alone."""
 
 import logging
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -32,12 +31,11 @@ def read_folder(
     sidecars = find_sidecars(tree, audio)
     if sidecars and (transcript := read_clips(folder, audio, sidecars, encoding)):
         return transcript
-    if transcript := search.among(
-        listing for listing in tree.listings if not any(listing is one for one in near)
-    ):
+    deeper = [listing for listing in tree.listings if not any(listing is one for one in near)]
+    if not search.unreadable and (transcript := search.among(deeper)):
         return transcript
     # Going on without the text because its ids match no file would hide the fault.
-    if transcript := _only(folder, search.unmatched):
+    if transcript := _only(folder, search.unreadable or search.unmatched):
         return transcript
     transcript = read_clips(folder, audio, {}, encoding)
     if transcript is None:
@@ -62,6 +60,7 @@ class _Search:
     ) -> None:
         self._folder, self._columns, self._encoding = folder, columns, encoding
         self._tree, self._audio = tree, audio
+        self.unreadable: Candidates = {}
         self.unmatched: Candidates = {}
         self.passed_over: list[str] = []
 
@@ -74,6 +73,9 @@ class _Search:
                     break
                 if not (PAPERWORK.match(name) or name.endswith(".lab") or self._is_sidecar(name)):
                     self._try(listing.path[len(self._tree.root) :] + name, found)
+        if all(isinstance(candidate, CorpusError) for candidate in found.values()):
+            self.unreadable |= found
+            return None
         return _only(self._folder, found)
 
     def _is_sidecar(self, name: str) -> bool:
@@ -89,7 +91,7 @@ class _Search:
             self.passed_over.append(name)
         except CorpusError as error:
             # It may be the transcript, in need of --columns or --encoding.
-            (self.unmatched if name.endswith(".json") or os.sep in name else found)[name] = error
+            (self.unmatched if name.endswith((".json", ".xlsx", ".ods")) else found)[name] = error
         else:
             stems = (folded(stem_of(one.audio or one.id)) for one in transcript.utterances)
             if not has_words(transcript.columns):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tts_corpus.transcripts.columns import COLUMNS
 from tts_corpus.transcripts.evidence import Column
+from tts_corpus.transcripts.names import looks_like_id
 from tts_corpus.transcripts.separators import most
 
 
@@ -71,10 +72,14 @@ LAYOUTS = tuple(
         ("List with phones", "clip phones speaker"),
         ("List with phones", "clip speaker text phones"),
         ("List with phones", "clip text phones speaker"),
+        ("List with durations", "clip phones durations"),
+        ("List with durations", "clip text phones durations"),
+        ("List with durations", "clip text phones speaker durations"),
         ("List with ids and paths", "id audio text"),
         ("List with ids and paths", "id audio speaker text"),
         ("List with ids and paths", "id audio text speaker"),
         ("List with the text first", "text audio"),
+        ("List with the text first", "text id"),
     ]
 )
 
@@ -86,6 +91,8 @@ def _clip(column: Column, others: Others) -> bool:
 
 
 def _id(column: Column, others: Others) -> bool:
+    if "audio" not in others:
+        return others["text"].sentences and all(map(looks_like_id, column.values)) and not column.paths
     return _clip(column, others) and not column.repeated and (len(others) > 2 or column.wordiness < 2)
 
 
@@ -94,78 +101,105 @@ def could_be_text(column: Column) -> bool:
 
 
 def _text(column: Column, others: Others) -> bool:
+    phones = others.get("phones")
     if column.empty:
-        return "raw_text" in others or "phones" in others
+        return "raw_text" in others or phones is not None
     if len(others) == 2:
         return could_be_text(column) and ("clip" in others or column.wordiness >= 2)
-    if column.languages and "phones" not in others:
+    if column.languages and not (phones and phones.surely_phones):
         # "no" and "hi" are words as well, but then the raw text says the same.
-        return "raw_text" in others and column.normalises(others["raw_text"])
+        raw = others.get("raw_text")
+        return raw is not None and column.normalises(raw)
+    if phones and len(others) == 3 and column.wordiness == 0:
+        return phones.romanises(column)
     return could_be_text(column) and not column.fractional
 
 
 def _raw_text(column: Column, others: Others) -> bool:
-    text = others["text"]
+    text, phones = others["text"], others.get("phones")
     if column.empty:
         return True
     if column.audio or column.feature_files or column.surely_phones:
         return False
     if text.empty:
         return could_be_text(column)
-    if text.normalises(column):
+    if text.normalises(column) or "durations" in others:
         return True
     # Numbers that are read out, as in 12|twelve; a speaker's number would come with longer text.
     if column.numeric:
         return not (others["clip"].paths or column.repeated or text.sentences or "speaker" in others)
     # With phones in the fourth column no other layout is near, unless a speaker stands here.
-    return "phones" in others and ("speaker" in others or column.wordiness >= min(text.wordiness, 2))
+    if phones is None or not (phones.surely_phones or text.wordiness >= 2):
+        return False
+    return "speaker" in others or column.wordiness >= min(text.wordiness, 2)
 
 
 def _phones(column: Column, others: Others) -> bool:
     if column.empty:
         return "raw_text" in others
-    if "text" not in others:
+    text = others.get("text")
+    if text is None or column.surely_phones:
         return column.surely_phones
-    if "durations" in others or "numbers" in others:
+    if "numbers" in others or ("durations" in others and _same_counts(column, others["durations"])):
         return not column.number_lists and not column.audio
-    if len(others) == 3 and not column.surely_phones:
-        # "nineteen o five" is short words too, and so is a short sentence beside a speaker's name.
-        text = others["text"]
-        if text.wordiness < 2 or most([any(map(str.isdigit, value)) for value in text.values]):
+    if len(others) == 3 and not column.romanises(text):
+        # "one o five" is short words too, and so is a short sentence beside a speaker's name.
+        if text.wordiness < 2 and column.token_length > 1.6:
             return False
-    return column.spells_out(others["text"])
+        if most([any(map(str.isdigit, value)) for value in text.values]):
+            return False
+    return column.spells_out(text)
+
+
+def _same_counts(phones: Column, durations: Column) -> bool:
+    pairs = zip(phones.cells, durations.cells, strict=True)
+    return most([len(first.split()) == len(second.split()) for first, second in pairs if second])
+
+
+def _durations(column: Column, others: Others) -> bool:
+    # One number a line is a speaker, except in Ophelia's sixth column.
+    return column.number_lists and (len(others) == len(_OPHELIA) or not column.numeric)
 
 
 def _speaker(column: Column, others: Others) -> bool:
     phones, text = others.get("phones"), others.get("text")
     if column.empty:
         return phones is not None and "raw_text" in others
-    if column.audio or column.feature_files or column.fractional or column.surely_phones or column.styles:
+    if not _could_name_speakers(column, text):
         return False
-    if column.sentences and not (column.repeated and all(value.istitle() for value in column.values)):
-        return False
-    if phones is not None and (phones.surely_phones or "raw_text" in others):
-        # In id|yes|yes|y eh s the second column is the raw text.
-        if "raw_text" in others or text is None:
-            return True
-        return column.wordiness <= text.wordiness and not _is_raw_text(column, text, others)
+    if phones is not None and "raw_text" in others:
+        return True
+    if phones is not None and phones.surely_phones and text is not None:
+        # Of two single words around the phones, FastSpeech 2 has the speaker first.
+        margin = 0 if list(others)[1] == "speaker" else 1
+        return column.wordiness + margin <= text.wordiness and not _is_raw_text(column, text, others)
     if column.languages and "language" not in others:
         return False
-    # A value of its own on nearly every line is a count or a second id, unless the path holds it too.
-    if len(column.values) >= 50 and column.distinct > 0.9 * len(column.values):
+    # A value of its own on nearly every line is a word, a count or a second id, unless the path has it too.
+    if column.varied and "language" not in others:
         clips = others.get("clip") or others["audio"]
         if not most([name in clip for name, clip in zip(column.cells, clips.cells, strict=True)]):
             return False
+    if text is None:
+        return column.wordiness < 2
     if "raw_text" in others:
-        return text is None or column.wordiness < 2 or not column.spells_out(text)
-    if text is None or "language" in others:
+        return column.wordiness < 2 or not column.spells_out(text)
+    if "language" in others:
         return True
-    return (column.sentences or column.wordiness < text.wordiness or column.numeric) and not (
-        _is_raw_text(column, text, others)
-    )
+    plainer = column.sentences or column.numeric or column.wordiness < text.wordiness
+    return plainer and not _is_raw_text(column, text, others) and not text.romanises(column)
+
+
+def _could_name_speakers(column: Column, text: Column | None) -> bool:
+    if column.audio or column.feature_files or column.surely_phones or column.styles:
+        return False
+    if column.fractional or (column.number_lists and not column.numeric):
+        return False
+    return not column.sentences or (column.long_names and (text is None or text.sentences))
 
 
 def _is_raw_text(column: Column, text: Column, others: Others) -> bool:
+    """In a|yes|yes, the second column is no speaker."""
     return not text.empty and text.normalises(column) and list(others)[2] in ("text", "speaker")
 
 
@@ -201,7 +235,7 @@ _TESTS: dict[str, Callable[[Column, Others], bool]] = {
     "speaker": _speaker,
     "language": _language,
     "seconds": _seconds,
-    "durations": lambda column, others: column.number_lists,
+    "durations": _durations,
     "numbers": lambda column, others: column.number_lists,
     "file": lambda column, others: column.feature_files,
     "sentence": _sentence,

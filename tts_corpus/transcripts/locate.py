@@ -3,6 +3,8 @@
 import os
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import takewhile
 
 from tts_corpus.errors import ClipError
 from tts_corpus.transcripts.names import folded, is_audio, is_command, publishable, split_path
@@ -24,8 +26,6 @@ class Locator:
         self._search = search
         self._prefer_tree = prefer_tree
         self._places: dict[str, tuple[Listing | None, list[Listing]]] = {}
-        self._named_folders: set[str] | None = None
-        self._audio_folders: set[str] = set()
 
     def find(self, utterance: Utterance) -> tuple[str, bool]:
         """Return the absolute path and whether it is just as written. Raises ClipError."""
@@ -43,9 +43,10 @@ class Locator:
                     return listing.path + name, listing is written
         for listing in (written, *places) if written and (folder or has_extension) else places:
             if names := listing.audio.get(stem):
-                exact = len(names) == 1 and names[0].rpartition(".")[0] == name
-                path = listing.path + names[0] if exact else self._choose([(listing, stem)], name)
-                return path, exact and (listing is written or not folder)
+                path = listing.path + names[0] if len(names) == 1 else self._choose([listing], stem, name)
+                return path, (listing is written or not folder) and path.rpartition(".")[
+                    0
+                ] == listing.path + name
         # A file with an extension that we do not know, or none: decoding will tell whether it is audio.
         if utterance.audio and written and os.path.isfile(written.path + name):
             return written.path + name, True
@@ -73,49 +74,70 @@ class Locator:
         return written, places
 
     def _find_elsewhere(self, utterance: Utterance, folder: str, name: str, stem: str) -> str:
-        if self._search:
-            parts = folded(folder).split("/")[:-1]
-            # The second is for a.wav.wav, which Windows makes easy, and the third is VCTK's way.
-            for key in (stem, folded(name), f"{stem}_mic1"):
-                listings = [one for one in self.tree.audio.get(key, ()) if self._may_hold(one, parts)]
-                if listings:
-                    scores = [self._closeness(one, parts, utterance.speaker) for one in listings]
-                    best = max(scores)
-                    nearest = [one for one, score in zip(listings, scores, strict=True) if score == best]
-                    return self._choose([(one, key) for one in nearest], name)
+        parts = folded(folder).split("/")[:-1]
+        # The second is for a.wav.wav, which Windows makes easy, and the third is VCTK's way.
+        for key in (stem, folded(name), f"{stem}_mic1") if self._search else ():
+            listings = self.tree.audio.get(key, [])
+            if len(listings) > 1 and parts:
+                # A short cut for a name that every speaker's folder has.
+                listings = [one for one in self._by_name.get(parts[-1], ()) if key in one.audio] or listings
+            if parts:
+                listings = [one for one in listings if self._may_hold(one, parts)]
+            if len(listings) > 1:
+                scores = [self._closeness(one, parts, utterance.speaker) for one in listings]
+                best = max(scores)
+                listings = [one for one, score in zip(listings, scores, strict=True) if score == best]
+            if listings:
+                return self._choose(listings, key, name)
         is_relative = not (folder.startswith(("/", "~")) or ":" in folder or ".." in folder)
         shown = (folder if is_relative and utterance.audio else "") + publishable(name)
         advice = "; the folder is too large to search, so give --audio-dir" if self.tree.gave_up else ""
         raise ClipError("missing_audio", f"found no audio file for {shown}{advice}")
 
-    def _folders(self, listing: Listing) -> list[str]:
-        return folded(listing.path[len(self.tree.root) :]).split(os.sep)[:-1]
+    @cached_property
+    def _folders(self) -> dict[str, list[str]]:
+        """For each folder that holds audio, the folded names of the folders from the root down to it."""
+        start = len(self.tree.root)
+        return {
+            one.path: folded(one.path[start:]).split(os.sep)[:-1] for one in self.tree.listings if one.audio
+        }
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Listing]]:
+        listings: dict[str, list[Listing]] = {}
+        for listing in self.tree.listings:
+            if folders := self._folders.get(listing.path):
+                listings.setdefault(folders[-1], []).append(listing)
+        return listings
+
+    @cached_property
+    def _owners(self) -> tuple[set[str], set[str]]:
+        """The owners that the transcript names, and those whose folders exist."""
+        written = {split_path(utterance.audio or "")[0] for utterance in self._utterances}
+        return {_owner(folded(one).split("/")) for one in written}, set(map(_owner, self._folders.values()))
 
     def _may_hold(self, listing: Listing, parts: list[str]) -> bool:
         """False where the transcript tells folders apart and this is another one, as anna/1 is not ben/1."""
-        if not parts:
-            return True
-        if self._named_folders is None:
-            written = {split_path(utterance.audio or "")[0] for utterance in self._utterances}
-            self._named_folders = {_owner(folded(folder).split("/")) for folder in written}
-            self._audio_folders = {_owner(self._folders(one)) for one in self.tree.listings if one.audio}
-        folders = self._folders(listing)
+        folders = self._folders[listing.path]
         wanted, found = _owner(parts), _owner(folders)
         if not wanted or wanted in folders or (found and found in parts):
             return True
-        return wanted not in self._audio_folders and not (found and found in self._named_folders)
+        named, existing = self._owners
+        return wanted not in existing and not (found and found in named)
 
     def _closeness(self, listing: Listing, parts: list[str], speaker: str | None) -> tuple[int, bool]:
-        folders = self._folders(listing)
-        shared = os.path.commonprefix([folders[::-1], parts[::-1]])
-        return len(shared), speaker is not None and folded(speaker) in folders
+        folders = self._folders[listing.path]
+        shared = takewhile(bool, map(str.__eq__, reversed(folders), reversed(parts)))
+        return sum(shared), speaker is not None and folded(speaker) in folders
 
-    def _choose(self, found: Sequence[tuple[Listing, str]], name: str) -> str:
-        """The name as written, then its stem as written, then .wav. Files that tie are a rejection."""
+    def _choose(self, listings: Sequence[Listing], key: str, name: str) -> str:
+        """The stem as written, then the extension as written, then .wav. Files that tie are a rejection."""
+        if len(listings) == 1 and len(files := listings[0].audio[key]) == 1:
+            return listings[0].path + files[0]
         name = unicodedata.normalize("NFC", name)
         stem = name.rpartition(".")[0] if is_audio(name) else name
         ranked: dict[tuple[bool, ...], list[str]] = {}
-        for listing, key in found:
+        for listing in listings:
             for file in listing.audio[key]:
                 spelt = unicodedata.normalize("NFC", file)
                 rank = (

@@ -118,7 +118,7 @@ def _from_evidence(table: Table, rows: Sequence[Row]) -> tuple[str, Columns]:
         raise NoIdsError(
             f"{table.path}, line {rows[0][0]}: found no id or audio path in {_cut(rows[0][1][0])!r}. "
             "A transcript has a line for each clip, such as clip1|Some text. "
-            "If these lines are ids, give --columns id."
+            "If these lines do hold ids, say so with --columns id or --columns id,text."
         )
     if usual == 3 and len(narrow) <= _FEW_ROWS and all(map(_is_prose, cells[1:])) and not cells[0].sentences:
         _log.warning("%s: reading the third column as the text, though it is unlike the second.", table.path)
@@ -174,7 +174,7 @@ def _likely_column(cell: Column, *, before_text: bool) -> str:
         return "language"
     if _is_prose(cell):
         return "raw_text" if before_text else "ignore"
-    is_label = not (cell.styles or cell.paths or cell.feature_files or cell.sentences)
+    is_label = not (cell.styles or cell.paths or cell.feature_files or cell.sentences or cell.varied)
     return "speaker" if is_label else "ignore"
 
 

@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+import unicodedata
 from collections.abc import Callable
 
 from tts_corpus.errors import ClipError, Rejection
@@ -13,6 +14,7 @@ from tts_corpus.transcripts.records import Utterance
 from tts_corpus.transcripts.table import Table
 
 _MOST_WORDS_IN_A_NAME = 6
+_NOT_MEASURED = frozenset({"nan", "na", "n/a", "#n/a", "null", "none", "-"})
 
 
 class _Frames(dict[str, int]):
@@ -89,7 +91,7 @@ def _bare_id(value: str, number: int, width: int) -> Utterance:
 
 
 def _fit(fields: list[str], columns: tuple[str, ...]) -> list[str]:
-    """Drop empty fields from the end of a row or add them, where that cannot put a value in a wrong column."""
+    """Drop or add empty fields at the end of a row, where that cannot put a value in a wrong column."""
     found, width = len(fields), len(columns)
     if found > width:
         if any(fields[width:]):
@@ -120,7 +122,10 @@ def _speaker(value: str) -> str:
     return sys.intern(value)
 
 
-def _seconds(value: str) -> float:
+def _seconds(value: str) -> float | None:
+    if value.lower() in _NOT_MEASURED:
+        return None
+    value = unicodedata.normalize("NFKC", value)
     seconds = float(value.replace(",", ".")) if is_number(value) else math.nan
     if not 0 <= seconds < math.inf:
         raise ClipError("bad_line", f"expected a length in seconds, found {publishable(value)!r}")

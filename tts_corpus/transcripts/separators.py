@@ -31,9 +31,9 @@ def find_separator(sample: Sequence[str], head: Sequence[str]) -> str | None:
     for line in head:
         for separator in "|\t;,":
             fields = [field.strip(' "') for field in line.split(separator)]
-            if sum(map(bool, fields)) > 1 and is_header(fields):
-                if any(separator in other for other in sample if other != line) or len(sample) == 1:
-                    return separator
+            used = len(sample) == 1 or any(separator in other for other in sample if other != line)
+            if used and sum(map(bool, fields)) > 1 and is_header(fields):
+                return separator
     votes = [vote for vote in map(_vote, sample) if vote]
     counts = Counter(votes)
     # Titles and broken lines vote for a space, so a tie goes to the mark.
@@ -57,17 +57,18 @@ def _vote(line: str) -> str | None:
     first = re.split(r"[|\t;,]", line, maxsplit=1)[0]
     mark, rest = line[len(first) : len(first) + 1], line[len(first) + 1 :]
     first = first.strip(' "')
+    if "|" in line and is_audio(line.partition("|")[0].strip()) and not is_audio(first):
+        return "|"
     # Hindi is often typed with | for its full stop, so the mark that ends the id counts before any pipe.
     if mark and looks_like_id(first) and not rest.lstrip().startswith("|"):
         return mark
     for separator in "|\t":
         if separator in line.strip("| \t"):
             return separator
-    if mark and (len(first.split()) <= 1 and (mark == "|" or not rest.startswith(" "))):
+    if mark and len(first.split()) <= 1 and (mark == "|" or not rest.startswith(" ")):
         return mark
-    if last := re.search(r"([;,])[^;,]+$", line):
-        if is_audio(line.rstrip('"')):
-            return last[1]
+    if is_audio(line.rstrip('"')) and (marks := re.findall("[;,]", line)):
+        return str(marks[-1])
     words = line.split()
     if len(words) == 1:
         return None
@@ -82,7 +83,7 @@ class Quoting:
     def __init__(self, separator: str) -> None:
         self.separator = separator
         mark = re.escape(separator)
-        quoted = r' *+"((?:[^"]|"")*+)" *+'
+        quoted = r' *+"([^"]*+(?:""[^"]*+)*+)" *+'
         field = rf'(?:{quoted}|(?! *+")([^{mark}]*+))'
         self._field = re.compile(rf"{field}(?:{mark}|$)")
         self._opens = re.compile(rf'(?:^|{mark}) *+"')
@@ -138,6 +139,8 @@ class Quoting:
                     balance += 1
         if balance:
             return balance > 0
+        if sample[0].startswith("audio_file|"):
+            return True  # Coqui's own loader reads these files as CSV.
         rows = [self.fields(line) or [(line, False)] for line in sample]
         if most([row[0][1] and len(row) > 1 and not row[0][0].endswith((".", "?", "!")) for row in rows]):
             return True
@@ -159,7 +162,9 @@ def make_splitter(quoting: Quoting, sample: Sequence[str], *, quoted: bool) -> S
         return plain
     unquoted: Splitter = plain
     if separator in ",;" and _typed_by_hand(quoting, sample):
-        tight = re.compile(f"{separator}(?! )").split
+        # A comma at the end of a few lines is the sentence's; at the end of most, it is a separator.
+        ends_text = _two_columns(separator, sample) and not most([line[-1] == separator for line in sample])
+        tight = re.compile(f"{separator}(?! |$)" if ends_text else f"{separator}(?! )").split
 
         def unquoted(line: str) -> list[str]:
             return list(map(strip, tight(line)))
@@ -183,3 +188,9 @@ def _typed_by_hand(quoting: Quoting, sample: Sequence[str]) -> bool:
         return True
     # A spreadsheet's file with lines added by hand: its own rows all have as many fields.
     return len({len(row) for row in rows}) > 1
+
+
+def _two_columns(separator: str, sample: Sequence[str]) -> bool:
+    """With more, a separator at the end of a line may stand before an empty cell."""
+    inner = re.compile(f"{separator}[^ ]")
+    return most([len(inner.findall(line)) <= 1 for line in sample])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tts_corpus.errors import ClipError
+from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.transcripts.columns import heading_columns, is_header
 from tts_corpus.transcripts.names import is_audio, looks_like_id
 from tts_corpus.transcripts.records import NoIdsError
@@ -29,8 +29,11 @@ JSON_LINES = "JSON Lines"
 _SAMPLE_LINES = 400
 _FESTIVAL_LINE = re.compile(r'\s*\(\s*([^\s"]+)\s*"(.*)"\s*\)\s*')
 _JSON_LINE = re.compile(r'\s*\{\s*"')
+# Numbers stay as they were written: an id of 1.10 is not 1.1.
+_JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 _EMPTY = " \t|,;\xa0\u3000\x1a"
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -69,11 +72,13 @@ def spread(lines: list[Line]) -> list[Line]:
 
 def read_table(path: Path, text: Sequence[str], *, width: int | None = None) -> Table:
     """Find the form of a file's lines. ``width`` is the number of columns, where the user gave them."""
-    lines = [(number, line) for number, line in enumerate(text, 1) if line.strip(_EMPTY).strip()]
+    lines = [(number, line) for number, line in enumerate(text, 1) if _has_content(line)]
     if not lines:
         raise NoIdsError(f"{path} is empty. A transcript has a line for each clip, such as clip1|Some text.")
     sample = [line for _, line in spread(lines)]
     sample = [line for line in sample if not line.startswith("#")] or sample
+    if re.match(r'\s*\[\s*(\{\s*("|$)|$)', sample[0]):
+        raise CorpusError(f"{path} is a JSON array. Write one object a line, as jq -c '.[]' does.")
     if 2 * sum(bool(_JSON_LINE.match(line)) for line in sample) >= len(sample):
         table = _json_table(path, lines)
     elif 2 * sum(bool(_FESTIVAL_LINE.fullmatch(line)) for line in sample) >= len(sample):
@@ -90,6 +95,11 @@ def read_table(path: Path, text: Sequence[str], *, width: int | None = None) -> 
             table = _delimited_table(path, lines, separator, sample)
     _set_head_aside(table)
     return table
+
+
+def _has_content(line: str) -> bool:
+    """False for blank lines, a spreadsheet's empty rows, and the fences of text pasted from Markdown."""
+    return bool(line.strip(_EMPTY).strip()) and not line.startswith("```")
 
 
 def _delimited_table(path: Path, lines: list[Line], separator: str, sample: list[str]) -> Table:
@@ -121,8 +131,7 @@ def _space_splitter(sample: Sequence[str]) -> Splitter:
 
 def _json_object(line: str) -> dict[str, object]:
     try:
-        # Numbers stay as they were written: an id of 1.10 is not 1.1.
-        value = json.loads(line, parse_int=str, parse_float=str, parse_constant=str, strict=False)
+        value = _JSON.decode(line.rstrip(", "))
     except (ValueError, RecursionError) as error:
         raise ClipError("bad_line", f"the line is not valid JSON: {error}") from error
     if not isinstance(value, dict):
@@ -132,7 +141,8 @@ def _json_object(line: str) -> dict[str, object]:
 
 def _json_table(path: Path, lines: list[Line]) -> Table:
     keys: dict[str, None] = {}
-    for _, line in spread(lines):
+    # One line for each number of keys as well, for a key that few lines have.
+    for _, line in [*spread(lines), *{line[1].count('":'): line for line in lines}.values()]:
         try:
             keys.update(dict.fromkeys(_json_object(line)))
         except ClipError:
@@ -167,16 +177,17 @@ def _set_head_aside(table: Table) -> None:
     titles = 0
     for index, fields in enumerate(head):
         if table.headings is None and _is_header(table, fields, head[index + 1 :], wide):
-            table.headings = table.split(table.lines[index][1])
+            number, line = table.lines[index]
+            table.headings = table.split(line)
+            if not is_header(fields):
+                _log.warning("%s, line %d: took %r for a header", table.path, number, line[:60])
             titles = index
             break
         if not wide or not _is_title(table, table.lines[index][1], fields, head[index + 1 :]):
             break
         titles = index + 1
     for number, line in table.lines[:titles]:
-        logging.getLogger(__name__).warning(
-            "%s, line %d: skipped the title %r", table.path, number, line[:60]
-        )
+        _log.warning("%s, line %d: skipped the title %r", table.path, number, line[:60])
     del table.lines[: titles + (table.headings is not None and table.separator != JSON_LINES)]
 
 
@@ -198,7 +209,7 @@ def _is_header(table: Table, fields: list[str], below: list[list[str]], wide: bo
         return False
     if any(re.search(r"\d|[.?!。]$", field) or len(field.split()) > 3 or is_audio(field) for field in fields):
         return False
-    if set(heading_columns(fields)) != {"ignore"}:
+    if len(rows) > 1 and set(heading_columns(fields)) != {"ignore"}:
         return all(looks_like_id(row[0]) for row in rows)
     return all(is_audio(row[0]) for row in rows)
 

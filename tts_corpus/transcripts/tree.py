@@ -4,12 +4,15 @@ import os
 from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 
 from tts_corpus.transcripts.names import AUDIO_EXTENSIONS, folded
 
+# Workbooks are listed so that a folder whose text is in one is not taken for audio alone.
 TEXT_EXTENSIONS = frozenset(
-    {"txt", "lab", "csv", "tsv", "psv", "list", "jsonl", "json", "data", "cleaned", "scp"}
+    {"txt", "lab", "csv", "tsv", "psv", "list", "jsonl", "json", "data", "cleaned", "scp", "xlsx", "ods"}
 )
+_BARE_NAMES = frozenset({"text", "metadata", "prompts", "transcript", "transcripts"})
 # A search gives up after this many entries in folders that hold nothing of a corpus.
 MAX_UNRELATED_ENTRIES = 50_000
 _NEVER_SEARCHED = frozenset({"__MACOSX", "__pycache__", "node_modules", "site-packages"})
@@ -19,12 +22,12 @@ _FEATURE_EXTENSIONS = frozenset({"textgrid", "npy", "npz", "pt"})
 
 @dataclass(slots=True)
 class Listing:
-    """One folder. ``path`` is absolute and ends with a separator; ``audio`` has names by folded stem."""
+    """One folder. ``path`` is absolute and ends with a separator; names are kept by their folded stems."""
 
     path: str
     audio: dict[str, list[str]] = field(default_factory=dict)
     texts: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)
+    folders: dict[str, list[str]] = field(default_factory=dict)
     unrelated: int = 0
 
 
@@ -45,16 +48,20 @@ class Tree:
         """The folder that ``parts`` lead to from the root, whatever their case and Unicode form."""
         path = self.root
         for part in parts:
-            if not os.path.isdir(path + part):
-                part = next((name for name in self.listing(path).folders if folded(name) == folded(part)), "")
-                if not part:
-                    return None
-            path += part + os.sep
+            names = self.listing(path).folders.get(folded(part))
+            if part == "..":
+                path = os.path.join(os.path.realpath(path + part), "")
+            elif names:
+                path += (part if part in names else min(names)) + os.sep
+            elif _is_unlisted(part) and os.path.isdir(path + part):
+                path += part + os.sep
+            else:
+                return None
         return self.listing(path)
 
     def relative(self, path: str) -> str:
         """A name for a file that is safe to publish: from the root down, or else its last part alone."""
-        inside = path.startswith(self.root) and f"..{os.sep}" not in path
+        inside = path.startswith(self.root)
         name = path[len(self.root) :].replace(os.sep, "/") if inside else os.path.basename(path)
         return name if name.isascii() else name.encode(errors="replace").decode()
 
@@ -81,7 +88,7 @@ class Tree:
             found.append(listing)
             if not listing.audio:
                 budget -= listing.unrelated + 1
-            for name in sorted(listing.folders):
+            for name in sorted(chain.from_iterable(listing.folders.values())):
                 child = os.path.join(real, name)
                 if os.path.islink(listing.path + name):
                     links.append(listing.path + name)
@@ -100,6 +107,10 @@ class Tree:
         return index
 
 
+def _is_unlisted(name: str) -> bool:
+    return name[0] == "." or name in _NEVER_SEARCHED
+
+
 def _list(path: str) -> Listing:
     listing = Listing(path)
     try:
@@ -109,17 +120,17 @@ def _list(path: str) -> Listing:
         return listing
     for entry in entries:
         name = entry.name
-        if name[0] == "." or name in _NEVER_SEARCHED:
+        if _is_unlisted(name):
             continue
         stem, _, extension = name.rpartition(".")
         extension = extension.lower()
         try:
             if not entry.is_file():
                 if entry.is_dir():
-                    listing.folders.append(name)
+                    listing.folders.setdefault(folded(name), []).append(name)
             elif stem and extension in AUDIO_EXTENSIONS:
                 listing.audio.setdefault(folded(stem), []).append(name)
-            elif stem and extension in TEXT_EXTENSIONS:
+            elif extension in (TEXT_EXTENSIONS if stem else _BARE_NAMES):
                 listing.texts.append(name)
                 listing.unrelated += extension not in ("txt", "lab")
             else:
