@@ -20,6 +20,8 @@ _UNKNOWN_IDEOGRAPH = "\u9fd5"
 _NO_STRESS = str.maketrans("", "", "ˈˌ")
 _VOWELS = "aeiouyæøœɐɑɒɔəɘɚɛɜɝɞɤɨɪɯɵɶʉʊʌʏᵻ"
 _GAP = " "
+_DRIFT_PHONES = 50  # How far a sentence may run ahead of its words said alone. It keeps long texts quick.
+_NEVER = 1 << 30
 _LOCK = threading.Lock()  # The library has one current voice.
 
 Group = tuple[str, ...]  # The phones that espeak writes between two spaces.
@@ -122,7 +124,7 @@ def _share_out(sentence: list[Group], alone: list[list[Group]]) -> list[list[str
     owners = [index for index, groups in enumerate(alone) for _ in groups]
     expected = [_unstressed(group) for groups in alone for group in groups]
     shares: list[list[str]] = [[] for _ in alone]
-    if not owners:
+    if not owners or not sentence:
         return shares
     for kind, first, last, start, end in _stretches(expected, list(map(_unstressed, sentence))):
         if kind == "equal":
@@ -139,7 +141,7 @@ def _share_out(sentence: list[Group], alone: list[list[Group]]) -> list[list[str
 
 def _stretches(expected: list[Group], heard: list[Group]) -> Sequence[tuple[str, int, int, int, int]]:
     """difflib's opcodes, which spare most words the slow comparison of phones."""
-    stretches = SequenceMatcher(None, expected, heard, autojunk=False).get_opcodes()
+    stretches = SequenceMatcher(None, expected, heard).get_opcodes()
     for _, first, last, start, end in stretches:
         surplus = sum(map(len, expected[first:last])) - sum(map(len, heard[start:end]))
         # Phones with no counterpart mean that a repeated word may have been paired with the wrong twin.
@@ -157,19 +159,22 @@ def _match(heard: Sequence[str], wanted: Sequence[str]) -> list[int]:
 
     Each word ends with a gap, so an added phone (a linking r, a liaison) stays with the word before it.
     """
-    costs = [list(range(0, 2 * len(wanted) + 1, 2))]
-    for phone in heard:
-        above = costs[-1]
-        row = [above[0] + 2]
-        for at, other in enumerate(wanted):
-            row.append(min(above[at] + _difference(phone, other), above[at + 1] + 2, row[at] + 2))
+    reach = _DRIFT_PHONES + len(wanted) // len(heard)
+    costs = [{at: 2 * at for at in range(min(reach, len(wanted)) + 1)}]
+    for done, phone in enumerate(heard, 1):
+        above, middle = costs[-1], done * len(wanted) // len(heard)
+        row: dict[int, int] = {}
+        for at in range(max(middle - reach, 0), min(middle + reach, len(wanted)) + 1):
+            paired = above.get(at - 1, _NEVER) + _difference(phone, wanted[at - 1])
+            row[at] = min(paired, above.get(at, _NEVER) + 2, row.get(at - 1, _NEVER) + 2)
         costs.append(row)
     matches = [0] * len(heard)
     done, at = len(heard), len(wanted)
     while done:
-        if at and costs[done][at] == costs[done - 1][at - 1] + _difference(heard[done - 1], wanted[at - 1]):
+        cost = costs[done][at]
+        if cost == costs[done - 1].get(at - 1, _NEVER) + _difference(heard[done - 1], wanted[at - 1]):
             done, at = done - 1, at - 1
-        elif at and costs[done][at] == costs[done][at - 1] + 2:
+        elif cost == costs[done].get(at - 1, _NEVER) + 2:
             at -= 1
             continue
         else:

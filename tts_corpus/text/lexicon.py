@@ -14,8 +14,10 @@ from tts_corpus.text.words import Written, clean, split_words
 # CMUdict has entries such as "#HASH-MARK  HH AE1 M AA2 R K", which are as well skipped.
 _COMMENT = re.compile(r"^\s*(;;|#|//).*|\s#\s.*")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+# A spreadsheet's separator after the word, a mark among the phones, or a file that is not text.
+_NOT_AN_ENTRY = re.compile(r"^\S*[^\W\d][,;|]\S|\s<\S*>(\s|$)|\x00")
 # A whole number counts only before a tab: in SAMPA, digits are phones.
-_PROBABILITIES = re.compile(r"(?:\d*\.\d+(?:e-\d+)?\s+|\d+\t\s*)*")
+_PROBABILITIES = re.compile(r"(?:\d*\.\d+(?:e-\d+)?(?:\s+|$)|\d+\t\s*)*")
 
 
 def read_lexicon(path: str | os.PathLike[str]) -> dict[str, tuple[str, ...]]:
@@ -42,7 +44,7 @@ def read_lexicon(path: str | os.PathLike[str]) -> dict[str, tuple[str, ...]]:
         numbers = _PROBABILITIES.match(pronunciation)
         skipped = numbers[0] if numbers else ""
         phones = tuple(pronunciation[len(skipped) :].split())
-        if not phones or "\0" in entry or any(phone[0] + phone[-1] == "<>" for phone in phones):
+        if not phones or _NOT_AN_ENTRY.search(entry):
             raise CorpusError(
                 f"{path}, line {number}: found {entry[:80]!r}. Write a word and then its phones, "
                 "separated by spaces or a tab, with no <marks>."

@@ -1,0 +1,82 @@
+import pytest
+
+from tts_corpus.errors import CorpusError
+from tts_corpus.text.g2p import BACKENDS, phonemize, read_lexicon
+
+
+def read(tmp_path, data):
+    (tmp_path / "words.dict").write_bytes(data.encode() if isinstance(data, str) else data)
+    return read_lexicon(tmp_path / "words.dict")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [";;; CMUdict", "café  k a f e", "café(1)  x", "", "two  t 2 # a remark"],
+        ["# MFA", "café\t0.2\t0.1\t1.0\t1.0\tx", "café\t1\t0.1\t1.0\t1.0\tk a f e", "two\t0.99\tt 2"],
+        ["cafe\u0301\tk\ta\tf\te\t", "  two 1.0 t  2  "],
+    ],
+)
+def test_lexicons_as_people_save_them(tmp_path, lines, ending, encoding):
+    assert read(tmp_path, ending.join(lines).encode(encoding)) == {"café": tuple("kafe"), "two": ("t", "2")}
+
+
+def test_a_digit_may_be_a_first_phone(tmp_path):
+    assert read(tmp_path, "Öl\t2 l\neux 2") == {"Öl": ("2", "l"), "eux": ("2",)}
+
+
+def test_phrases_are_skipped_with_a_warning(tmp_path, caplog):
+    assert read(tmp_path, "a\tx\nNew York\tn u\n") == {"a": ("x",)}
+    assert "line 2" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("a x\nword\n", "line 2: found 'word'"),
+        ("word,w er d\nword,werd", "line 1: found 'word,w er d'"),
+        ("word\t0.5\n", "line 1"),
+        ("a x <> y", "line 1.*no <marks>"),
+        ("a x\ncafé k".encode("latin-1"), "line 2: not UTF-8"),
+        ("# nothing\n", "no entries"),
+    ],
+)
+def test_faults_name_their_line(tmp_path, data, message):
+    with pytest.raises(CorpusError, match=rf"words\.dict.*{message}"):
+        read(tmp_path, data)
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(CorpusError, match="Cannot read the lexicon"):
+        read_lexicon(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_lexicon_overrides_the_back_end(backend):
+    entries = {
+        "ZORP": "a",
+        "US": "b",
+        "us": "c",
+        "o'dell's": "d",
+        "東京": "e",
+        "42": "f",
+        "st.": "g",
+        "x-ray": "h",
+    }
+    text = '"Zorp," US Us O’Dell’s 東京? 42 St. x-ray zorp-us!'
+    (result,) = phonemize(
+        [text], backend=backend, lexicon={word: (phone,) for word, phone in entries.items()}
+    )
+    assert " ".join(result.phones[1:-1]) == "a <,> b <> c <> d <> e <?> f <> g <.> h <> a <> c <!>"
+    assert result.words == ("Zorp", "US", "Us", "O’Dell’s", "東京", "42", "St", "x-ray", "zorp", "us")
+
+
+def test_cmudict_phones_are_respelled_for_festival_and_warned_of_for_espeak(tmp_path, caplog):
+    lexicon = read(tmp_path, "TOMATO  T AH0 M AA1 T OW2\n")
+    (result,) = phonemize(["a tomato"], backend="festival", lexicon=lexicon)
+    assert " ".join(result.phones[1:-1]) == "ax <> t ax m aa t ow <>"
+    assert not caplog.text
+    phonemize(["a tomato"], backend="espeak", lexicon=lexicon)
+    assert "ARPAbet" in caplog.text
