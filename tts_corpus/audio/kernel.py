@@ -230,9 +230,9 @@ def _window(signal, at, plan, work):
         factor = _all(1) if plan.kaldi_length else _load(plan.window, sample)
         _transpose(signal, at + sample, plan.hop, work, sample * LANES, LANES, factor)
     if plan.kaldi_length:
-        total = _all(0)
-        for sample in range(plan.kaldi_length):
-            total = total + _load(work, sample * LANES)
+        total = _load(work, (plan.kaldi_length - 1) * LANES) * _all(plan.kaldi_length % 2)
+        for sample in range(0, plan.kaldi_length - 1, 2):  # In pairs, since each addition waits for the last.
+            total = total + (_load(work, sample * LANES) + _load(work, (sample + 1) * LANES))
         mean, emphasis = total / _all(plan.kaldi_length), _all(plan.emphasis)
         before = _load(work, 0) - mean
         for sample in range(plan.end):
@@ -325,7 +325,7 @@ def _support(values: Array) -> tuple[int, int]:
     return (int(used[0]), int(used[-1]) + 1) if len(used) else (0, 0)
 
 
-def _interleaved(values: NDArray[np.complexfloating]) -> Array:
+def _interleaved(values: NDArray[np.inexact]) -> Array:
     return values.astype(np.complex64).view(np.float32)
 
 

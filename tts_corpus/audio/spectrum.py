@@ -44,8 +44,6 @@ def uses_kernel(recipe: "Recipe") -> bool:
 
 
 def _padded_pieces(recipe: "Recipe", samples: Array) -> list[Array]:
-    if recipe.scale != 1:
-        samples = samples * np.float32(recipe.scale)
     if recipe.preemphasis and recipe.padding != "kaldi":
         samples = np.concatenate([samples[:1], samples[1:] - np.float32(recipe.preemphasis) * samples[:-1]])
     edge = recipe.edge_samples
@@ -53,8 +51,8 @@ def _padded_pieces(recipe: "Recipe", samples: Array) -> list[Array]:
 
 
 def _window(recipe: "Recipe") -> Array:
-    """As long as a frame: Kaldi's frames are win_length long, and the others n_fft."""
-    window = filters.window(recipe.window, recipe.win_length)
+    """As long as a frame (win_length for Kaldi, else n_fft), and scaled so that the samples need not be."""
+    window = filters.window(recipe.window, recipe.win_length) * np.float32(recipe.scale)
     spare = 0 if recipe.padding == "kaldi" else recipe.n_fft - recipe.win_length
     return np.pad(window, (spare // 2, spare - spare // 2))
 
@@ -96,6 +94,7 @@ def _spectra(recipe: "Recipe", samples: Array) -> Iterator[Array]:
         if recipe.padding == "kaldi":
             block = block - block.mean(axis=1, keepdims=True)
             block -= np.float32(recipe.preemphasis) * np.concatenate([block[:, :1], block[:, :-1]], axis=1)
-        bins = rfft(block * window, recipe.n_fft, overwrite_x=True)
-        power = np.square(bins.real) + np.square(bins.imag)
+        parts = rfft(block * window, recipe.n_fft, overwrite_x=True).view(np.float32).ravel()
+        np.square(parts, out=parts)
+        power = (parts[::2] + parts[1::2]).reshape(len(block), -1)
         yield power if recipe.spectrum == "power" else np.sqrt(power + np.float32(recipe.eps))
