@@ -24,11 +24,12 @@ _BANDS = 40
 # Both are powers as a share of the clip's speech. The floor makes digital silence look like a quiet room.
 _FLOOR, _SPEECH_LEVEL = 1e-7, 1e-3
 _BLOCK_FRAMES = 2048
+_VOICE_DISTANCE = 0.4
 
 
 @dataclass(frozen=True)
 class Features:
-    """``cepstra`` is float32 [frames, 13]; frame t stands for the time from t to t + 1 hundredths of a second.
+    """``cepstra`` is float32 [frames, 13]; frame t stands for the 10 ms that start at t × 10 ms.
 
     ``loud`` is bool [frames], a first guess at which frames are speech.
     """
@@ -38,13 +39,10 @@ class Features:
     seconds: float
 
 
-def check_length(seconds: float) -> None:
-    if seconds > MAX_SECONDS:
-        raise ClipError(
-            "too_long",
-            f"the audio lasts {seconds / 60:.1f} minutes, and the aligner takes up to {MAX_SECONDS // 60}; "
-            "cut it into shorter clips",
-        )
+def too_long() -> ClipError:
+    return ClipError(
+        "too_long", f"the audio lasts over {MAX_SECONDS // 60} minutes; cut it into shorter clips"
+    )
 
 
 def features(samples: Floats, sample_rate: int) -> Features:
@@ -53,7 +51,8 @@ def features(samples: Floats, sample_rate: int) -> Features:
     Raises ClipError for audio that is silent, not finite or longer than 15 minutes.
     """
     seconds = len(samples) / sample_rate
-    check_length(seconds)
+    if seconds > MAX_SECONDS:
+        raise too_long()
     if not np.isfinite(samples).all():
         raise ClipError("bad_audio", "the audio holds samples that are not finite numbers")
     if seconds < FRAME_SECONDS or samples.min() == samples.max():
@@ -67,8 +66,10 @@ def features(samples: Floats, sample_rate: int) -> Features:
     blocks = (frames[start : start + _BLOCK_FRAMES] for start in range(0, len(frames), _BLOCK_FRAMES))
     power = np.concatenate([np.abs(np.fft.rfft(block * window, _FFT)) ** 2 @ bands for block in blocks])
     energy = power.sum(axis=1)
+    if energy.max() < 1e-20:
+        raise ClipError("silent_audio", "the audio holds no sound")
     # The level of the louder frames alone, so that padding a clip with silence does not change it.
-    level = max(energy[energy >= energy.mean()].mean(), np.finfo(np.float32).tiny)
+    level = energy[energy >= min(energy.mean(), energy.max())].mean()
     return Features(np.log(power / level + _FLOOR) @ cosines, energy > _SPEECH_LEVEL * level, seconds)
 
 
@@ -76,6 +77,11 @@ def measure_voice(clips: Iterable[Features]) -> Floats:
     """The mean and spread of a speaker's cepstra, [2, 13], over speech alone."""
     speech = np.concatenate([clip.cepstra[clip.loud] for clip in clips], dtype=np.float64)
     return np.stack([speech.mean(axis=0), speech.std(axis=0) + 1e-3]).astype(np.float32)
+
+
+def same_voice(one: Floats, other: Floats) -> bool:
+    """Whether two results of ``measure_voice`` are close enough to be one speaker and microphone."""
+    return bool(np.sqrt(np.mean(((one[0] - other[0]) / one[1]) ** 2)) < _VOICE_DISTANCE)
 
 
 def observations(clip: Features, voice: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -47,6 +48,7 @@ class Model:
     variances: Floats
     weights: Floats
     stay: Floats
+    training_seconds: float = 0.0
 
     def with_speakers(self, examples: Iterable[Example]) -> "Model":
         """Add the speakers that are new. Those already known stay as they are, and so do their alignments."""
@@ -70,7 +72,7 @@ class Model:
         return scores
 
     def moments(self, observed: Floats, states: NDArray[np.int64], chances: Floats) -> Floats:
-        """Sums of [1, x, x²] for each Gaussian, [Gaussians, states, 79], given each state's chance at each frame."""
+        """Sums of [1, x, x²] for each Gaussian, [Gaussians, states, 79], weighted by ``chances``."""
         sums = np.zeros((len(self.weights), len(states), 1 + 2 * DIMENSIONS), np.float32)
         for block, expanded in _blocks(observed):
             shares = chances[None, block]
@@ -101,7 +103,9 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a NumPy .npz file, atomically. Equal models give equal bytes."""
         names = sorted(self.speakers)
-        header = json.dumps({"revision": REVISION, "units": self.units, "speakers": names})
+        header = json.dumps(
+            {"revision": REVISION, "units": self.units, "speakers": names, "seconds": self.training_seconds}
+        )
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {"header": np.array(header), "voices": np.stack([self.speakers[name] for name in names])}
         partial = Path(f"{os.fspath(path)}.partial")
@@ -121,9 +125,15 @@ class Model:
                         f"{path} was made by another version of the aligner. Train a new model."
                     )
                 voices = dict(zip(header["speakers"], stored["voices"].astype(np.float32), strict=True))
-                model = cls(tuple(header["units"]), voices, *(stored[n].astype(np.float32) for n in _ARRAYS))
+                arrays = {name: stored[name].astype(np.float32) for name in _ARRAYS}
+                model = cls(
+                    tuple(map(str, header["units"])),
+                    voices,
+                    training_seconds=float(header["seconds"]),
+                    **arrays,
+                )
                 model._check()
-            except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile) as error:
+            except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
                 raise CorpusError(
                     f"{path} is not an aligner model, or is damaged. Train a new one."
                 ) from error

@@ -1,6 +1,5 @@
 """What a clip says: its speech sounds in order, its words, and where it may pause."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -55,13 +54,13 @@ class Script:
 
     @classmethod
     def from_text(cls, text: str) -> "Script":
-        """Take each letter or digit, in lower case, as a sound. Raises ClipError if there is none."""
+        """Take all but spaces and punctuation, in lower case, as sounds. Raises ClipError for none."""
         groups: list[list[str]] = []
         before: list[Gap] = []
         labels: list[str] = []
         between = "."
-        for character in text.lower():
-            if unicodedata.category(character)[0] not in "LMN":
+        for character in map(str.lower, text):
+            if character.isspace() or is_mark(character):
                 between += character
                 continue
             if between and between not in _INSIDE_WORDS:
@@ -90,7 +89,7 @@ class Script:
 
 
 _WORD_MARKS = frozenset({"<>", "<'s>", "", "#", "|"})
-_INSIDE_WORDS = frozenset("'’\u00ad\u200c\u200d")
+_INSIDE_WORDS = frozenset("'’")
 
 
 def unit_of(sound: str) -> str:

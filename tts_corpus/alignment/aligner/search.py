@@ -5,7 +5,9 @@ table. It is reached from itself (``stay``), from s - 1 (``enter``) or, past an 
 ``source[s]`` (``skip``; -1 where there is none). The first and last states are optional pauses.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every state in the band keeps this share, so that a wrong transcript cannot underflow the recursions.
 _LEAST = 1e-140
@@ -27,12 +30,20 @@ class Chain(NamedTuple):
     skip: Doubles
 
 
+def _compiled(function: Function) -> Function:
+    # Not all of fastmath: the searches rely on infinities.
+    compiled: Any = numba.njit(fastmath={"arcp", "contract"}, error_model="numpy")(function)
+    with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
 def as_likelihoods(scores: Floats) -> Floats:
-    """Exponentiate in place, with a floor that keeps clear of zero and of denormal numbers, which are slow."""
+    """Exponentiate in place, keeping clear of zero and of denormal numbers, which are slow."""
     return np.exp(np.maximum(scores, -30, out=scores), out=scores)
 
 
-@numba.njit(cache=True)
+@_compiled
 def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     """The likeliest state of each frame, given log likelihoods: a Viterbi search.
 
@@ -70,7 +81,7 @@ def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     return path
 
 
-@numba.njit(cache=True, fastmath=True)
+@_compiled
 def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tuple[Floats, Doubles, Ints]:
     """Weigh every path that keeps to ``width`` states from ``lows[t]``: the forward-backward algorithm.
 
@@ -133,7 +144,7 @@ def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tup
     return chances, stays, modes
 
 
-@numba.njit(cache=True)
+@_compiled
 def free_gains(scores: Floats, first: int, length: int) -> Doubles:
     """What each frame adds to the log likelihood of the best sequence of any sounds at all.
 

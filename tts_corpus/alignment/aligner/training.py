@@ -1,7 +1,7 @@
 """Training from a flat start: no model and no labels, only the order of each clip's sounds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ _MAX_UNITS = 300  # Rarer ones share the model of any sound, which bounds memory
 _BAND_WIDTH = 160
 _FRAMES_TO_SPLIT = 600
 _LONG_STAY = 0.9
+_OUTLIER_RATIO = 1.5
 _OUTLIER_QUARTILES = 4.5  # Three standard deviations, were the fits normal.
 
 # Each estimate leans on a broader one, as if it had seen this many frames or visits of it.
@@ -58,16 +59,17 @@ class _Clip:
     fit: float = 0.0
 
 
-def train(examples: Sequence[Example]) -> Model:
+def train(examples: Sequence[Example], *, speakers: Mapping[str, Floats] | None = None) -> Model:
     """Fit a model to the examples, all of which are held in memory. The same examples give the same model.
 
     Clips that fit far worse than the rest are left out as training goes, so a few wrong transcripts do
-    no harm. Raises CorpusError if there is no example, and ClipError for one that ``check_fit`` refuses.
+    no harm. ``speakers`` are results of ``measure_voice`` to use instead of the examples' own.
+    Raises CorpusError if there is no example, and ClipError for one that ``check_fit`` refuses.
     """
     if not examples:
         raise CorpusError("The aligner has no clip to train on.")
     with threadpool_limits(1), progress.task("Training the aligner", len(_PASSES)) as advance:
-        model, clips = _flat_start(examples)
+        model, clips = _flat_start(examples, {**measure_speakers(examples), **(speakers or {})})
         occupancy = np.zeros(model.weights.shape)
         for step in _PASSES:
             if step.split:
@@ -75,12 +77,11 @@ def train(examples: Sequence[Example]) -> Model:
             sums, visits = _gather(model, clips, step.scale)
             model, occupancy = _estimate(model, sums, visits, step.tied), sums[..., 0]
             advance(1)
-    return model
+    return replace(model, training_seconds=sum(example.features.seconds for example in examples))
 
 
-def _flat_start(examples: Sequence[Example]) -> tuple[Model, list[_Clip]]:
-    """Every sound alike, the quietest frames as the pause, and each script spread evenly over the loud ones."""
-    speakers = measure_speakers(examples)
+def _flat_start(examples: Sequence[Example], speakers: Mapping[str, Floats]) -> tuple[Model, list[_Clip]]:
+    """Every sound alike, the quietest frames as the pause, and each script spread over the loud ones."""
     observed = [observations(example.features, speakers[example.speaker]) for example in examples]
     counts = Counter(unit_of(sound) for example in examples for sound in example.script.sounds)
     units = tuple(sorted(unit for unit, _ in counts.most_common(_MAX_UNITS) if unit != UNKNOWN_SPEECH))
@@ -119,7 +120,7 @@ def _gather(model: Model, clips: list[_Clip], scale: float) -> tuple[Doubles, Do
     """The expected sums of [1, x, x²] for each Gaussian, and the number of visits to each state."""
     fits = np.array([clip.fit for clip in clips])
     low, median = np.quantile(fits, [0.25, 0.5])
-    trusted = fits >= median - _OUTLIER_QUARTILES * (median - low)
+    trusted = fits >= min(median - _OUTLIER_QUARTILES * (median - low), _OUTLIER_RATIO * median)
     sums = np.zeros((*model.weights.shape, 1 + 2 * DIMENSIONS))
     visits = np.zeros(len(model.stay))
     for clip, counted in zip(clips, trusted, strict=True):
@@ -163,8 +164,8 @@ def _estimate(model: Model, sums: Doubles, visits: Doubles, tied: bool) -> Model
     usual = by_state[ANY_SOUND, 0] / visits[ANY_SOUND]
     stay = np.clip(1 - (visits + _LENGTH_PRIOR) / (frames + _LENGTH_PRIOR * usual + 1e-6), 0.1, 0.95)
     stay[:FIRST_STATE] = _LONG_STAY
-    arrays = (means, variances, weights / weights.sum(axis=0), stay)
-    return Model(model.units, model.speakers, *(array.astype(np.float32) for array in arrays))
+    arrays = {"means": means, "variances": variances, "weights": weights / weights.sum(axis=0), "stay": stay}
+    return replace(model, **{name: array.astype(np.float32) for name, array in arrays.items()})
 
 
 def _lean(sums: Doubles, broader: Doubles, weight: float) -> Doubles:

@@ -1,0 +1,121 @@
+"""The aligner over audio files: a bounded sample to train on, and jobs for workers."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from tts_corpus.alignment.aligner.aligning import Stretch, align
+from tts_corpus.alignment.aligner.cepstra import (
+    MAX_SECONDS,
+    Features,
+    Floats,
+    features,
+    measure_voice,
+    too_long,
+)
+from tts_corpus.alignment.aligner.graph import check_fit
+from tts_corpus.alignment.aligner.model import Example, Model
+from tts_corpus.alignment.aligner.script import Script
+from tts_corpus.alignment.aligner.textgrid import textgrid
+from tts_corpus.audio.decode import audio_bytes, decode, probe, refuse_long_file
+from tts_corpus.errors import ClipError
+from tts_corpus.hashing import digest_values
+
+_VOICE_CLIPS = 30
+_TIMES_EACH_SOUND = 5
+_HEADER_FIRST_BYTES = 16 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    """An audio file and what it says: phones with the spelling of their words or, as a string, letters."""
+
+    id: str
+    path: str
+    speaker: str
+    symbols: tuple[str, ...] | str
+    words: tuple[str, ...] = ()
+
+    def example(self) -> Example:
+        """Raises ClipError if the clip cannot be aligned."""
+        symbols = self.symbols
+        script = (
+            Script.from_text(symbols) if isinstance(symbols, str) else Script.from_phones(symbols, self.words)
+        )
+        example = Example(_listen(self.path), script, self.speaker)
+        check_fit(example)
+        return example
+
+
+@dataclass(frozen=True, slots=True)
+class Aligned:
+    textgrid: str
+    seconds: float
+    score: float
+    worst: Stretch
+
+
+def _listen(path: str) -> Features:
+    try:
+        if os.path.isfile(path) and os.path.getsize(path) > _HEADER_FIRST_BYTES:
+            refuse_long_file(path, MAX_SECONDS)
+        data = audio_bytes(path)
+        probe(data, MAX_SECONDS)
+    except ClipError as error:
+        raise too_long() if error.reason == "too_long" else error from None
+    return features(*decode(data))
+
+
+def by_speaker(clips: Iterable[Spoken]) -> dict[str, list[Spoken]]:
+    """Each speaker's clips, shuffled by id, so that their order in the transcript does not matter."""
+    groups = defaultdict(list)
+    for clip in sorted(clips, key=lambda clip: digest_values(clip.id)):
+        groups[clip.speaker].append(clip)
+    return dict(groups)
+
+
+def training_order(speakers: dict[str, list[Spoken]]) -> list[Spoken]:
+    """The speakers take turns, and clips with rare sounds go first, so that a sample misses neither."""
+    turns = sorted(
+        ((turn, clip) for clips in speakers.values() for turn, clip in enumerate(clips)),
+        key=lambda pair: pair[0],
+    )
+    seen: Counter[str] = Counter()
+    common: set[str] = set()
+    first, rest = [], []
+    for _, clip in turns:
+        if common.issuperset(clip.symbols):
+            rest.append(clip)
+        else:
+            first.append(clip)
+            seen.update(set(clip.symbols))
+            common.update(symbol for symbol in clip.symbols if seen[symbol] >= _TIMES_EACH_SOUND)
+    return first + rest
+
+
+def read_example(clip: Spoken) -> Example | None:
+    """None for a clip that cannot be aligned; ``align_files`` gives the reason."""
+    with suppress(ClipError):
+        return clip.example()
+    return None
+
+
+def read_voice(clips: Sequence[Spoken]) -> Floats | None:
+    """A speaker's statistics, from the first few clips that can be aligned. None if none can."""
+    heard = [example.features for example in islice(filter(None, map(read_example, clips)), _VOICE_CLIPS)]
+    return measure_voice(heard) if heard else None
+
+
+def align_files(job: tuple[Model, Sequence[Spoken]]) -> list[Aligned | ClipError]:
+    model, clips = job
+    results: list[Aligned | ClipError] = []
+    for clip in clips:
+        try:
+            found = align(model, clip.example())
+            results.append(Aligned(textgrid(found), found.phones[-1].end, found.score, found.worst))
+        except ClipError as error:
+            results.append(ClipError(error.reason, error.detail))  # Its traceback would hold the audio.
+    return results

@@ -1,0 +1,57 @@
+"""An alignment as a Praat TextGrid, and the name of its file."""
+
+import re
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from tts_corpus.alignment.aligner.aligning import Alignment, Interval
+
+SUFFIX = ".TextGrid"
+# What some file system refuses or reads as a path, and the % that would make an id look quoted.
+_UNSAFE = re.compile(r'[\x00-\x1f<>:"\\|?*%]|^\.|^$')
+
+
+def textgrid(alignment: Alignment) -> str:
+    """Praat's long text format, with the tiers "words" and "phones"."""
+    seconds = alignment.phones[-1].end
+    span = ["xmin = 0", f"xmax = {seconds!r}"]
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *span]
+    lines += ["tiers? <exists>", "size = 2", "item []:"]
+    tiers = {"words": _filled(alignment.words, seconds), "phones": alignment.phones}
+    for number, (name, intervals) in enumerate(tiers.items(), 1):
+        tier = ['class = "IntervalTier"', f'name = "{name}"', *span, f"intervals: size = {len(intervals)}"]
+        for place, (start, end, label) in enumerate(intervals, 1):
+            text = label.replace('"', '""')
+            tier += [
+                f"intervals [{place}]:",
+                f"    xmin = {start!r}",
+                f"    xmax = {end!r}",
+                f'    text = "{text}"',
+            ]
+        lines += [f"    item [{number}]:", *(f"        {line}" for line in tier)]
+    return "\n".join(lines) + "\n"
+
+
+def file_names(clip_id: str) -> list[str]:
+    """The paths that a clip's TextGrid may have: the id as it is, if that is safe, and then quoted."""
+    *folders, name = clip_id.split("/")
+    quoted = re.sub(r"^\.", "%2E", quote(clip_id, safe="")) + SUFFIX
+    # A folder with a dot in its name could be "..", or take the name of another file.
+    if any(map(_UNSAFE.search, [*folders, name])) or any("." in folder for folder in folders):
+        return [quoted]
+    return [clip_id + SUFFIX, quoted]
+
+
+def file_name(clip_id: str, audio_name: str) -> str:
+    """Where to write. A build finds a file in a subfolder by its audio's name, so any other is quoted."""
+    nested_apart = "/" in clip_id and clip_id.rpartition("/")[2] != PurePosixPath(audio_name).stem
+    return file_names(clip_id)[-1 if nested_apart else 0]
+
+
+def _filled(words: list[Interval], seconds: float) -> list[Interval]:
+    """Praat wants a tier to cover all of the time."""
+    filled, time = [], 0.0
+    for word in [*words, Interval(seconds, seconds, "")]:
+        filled += [Interval(time, word.start, ""), word]
+        time = word.end
+    return [interval for interval in filled if interval.end > interval.start]
