@@ -199,6 +199,31 @@ def test_the_signature_is_static_only_where_options_fix_it(data):
     assert shapes(fixed, drop_last=True) == [[2, 64, 80], [2, 16, 64], [2, 16], [2, 64, 2]]
 
 
+def test_tensorflow_gets_any_id_unchanged():
+    names = ["a", "größe 7", "声"]
+    data = datasets.Dataset.from_dict({"id": names, "token_ids": [[1]] * 3})
+    (batch,) = to_tf_dataset(data, Collator("hifigan"), batch_size="all", shuffle=False)
+    assert [name.decode() for name in batch["id"].numpy()] == names
+
+
+def test_tf_passes_may_be_abandoned_interleaved_and_repeated(data):
+    batches = to_tf_dataset(data, COLLATOR, batch_size=8)
+    first = iter(batches)
+    seen = [next(first)]
+    for _ in range(6):
+        next(iter(batches))
+        seen.append(next(first))
+    expected = [by_hand(made.rows(COUNT), epoch, batch_size=8) for epoch in (0, 7, 8)]
+    made.assert_same_batches(seen, expected[0])
+    made.assert_same_batches(batches.repeat(2), expected[1] + expected[2])
+
+
+def test_a_later_faulty_row_stops_tensorflow_with_our_message():
+    data = datasets.Dataset.from_dict({"id": ["a", "b"], "token_ids": [[1], [1, 2, 3]]})
+    with pytest.raises(tf.errors.OpError, match="Clip 'b' needs room for 3 tokens"):
+        list(to_tf_dataset(data, Collator("hifigan", fixed_tokens=2), batch_size=1))
+
+
 class MeanFrame(keras.Model):
     def __init__(self, seen):
         super().__init__()
@@ -218,6 +243,16 @@ def test_keras_fit_sees_one_epoch_after_another(source):
     model.fit(to_tf_dataset(source, COLLATOR, batch_size=8), epochs=3, verbose=0, shuffle=False)
     loader = to_torch(source, COLLATOR, batch_size=8)
     assert seen == made.ids(chain(loader, loader, loader))
+
+
+def test_fixed_shapes_feed_a_stock_model_under_xla(data):
+    collator = Collator("hifigan", fields=["token_ids", "durations"], fixed_tokens=16)
+    batches = to_tf_dataset(data, collator, batch_size=8, drop_last=True)
+    pairs = batches.map(lambda batch: (batch["token_ids"], batch["durations"][..., None]))
+    model = keras.Sequential([keras.Input([16], dtype="int64"), keras.layers.Embedding(50, 1)])
+    model.compile(optimizer=keras.optimizers.SGD(1.0), loss="mse", jit_compile=True)
+    first, last = model.fit(pairs, epochs=2, verbose=0, shuffle=False).history["loss"]
+    assert last < first
 
 
 def test_the_librarys_own_to_tf_dataset_is_bucketed_after_ordering(data):

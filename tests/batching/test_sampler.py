@@ -87,6 +87,11 @@ def test_order_depends_only_on_seed_and_epoch():
     assert list(BucketSampler(LENGTHS, batch_size=8, seed=1)) not in epochs
 
 
+def test_even_a_single_batch_changes_its_order():
+    sampler = BucketSampler([2**power for power in range(12)], batch_size="all")
+    assert list(sampler) != list(sampler)
+
+
 def test_batches_do_not_come_by_length():
     means = [LENGTHS[batch].mean() for batch in BucketSampler(LENGTHS, batch_size=2)]
     assert abs(np.corrcoef(means, range(len(means)))[0, 1]) < 0.3

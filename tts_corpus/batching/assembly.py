@@ -1,5 +1,6 @@
 """Padding the parts of clips into the arrays of one batch."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,16 @@ from tts_corpus.batching.fields import COMPANIONS, Axis, axes_of, field
 from tts_corpus.batching.part import Part
 from tts_corpus.batching.rows import Row
 from tts_corpus.batching.settings import Settings, round_up
+
+_ALIGNMENT = 64
+
+
+def _aligned_empty(shape: tuple[int, ...], dtype: str) -> Array:
+    """TensorFlow adopts an array that starts on a cache line, and copies any other."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class Assembly:
@@ -51,7 +62,7 @@ class Assembly:
         recipe = self._settings.recipe
         silence = recipe.pad_value if name == "mel" else recipe.linear_pad_value if name == "linear" else 0
         width = values[0].shape[1:]
-        batch = np.empty((len(values), size, *width), dtype)  # Each cell is written once, below.
+        batch = _aligned_empty((len(values), size, *width), dtype)  # Each cell is written once, below.
         for padded, array, part in zip(batch, values, self._parts, strict=True):
             if array.shape[1:] != width:
                 raise part.fault(

@@ -90,14 +90,15 @@ class Plan:
         else:
             order = _sorted_by(_key(self.lengths, self._stretch * rng.random(len(self.lengths))))
             # What drop_last leaves out is drawn anew, or the longest clips would never be trained on.
-            order = np.delete(order, rng.choice(len(order), len(order) - sizes.sum(), replace=False))
+            if surplus := len(order) - sizes.sum():
+                order = np.delete(order, rng.choice(len(order), surplus, replace=False))
             batches = np.delete(
                 batches, rng.choice(len(sizes), len(sizes) % options.world_size, replace=False)
             )
             if options.max_frames is None:
                 sizes = rng.permutation(sizes)  # Moving the short batch moves the cuts, for no padding.
-            within = np.repeat(np.arange(len(sizes)) << 32, sizes) | rng.integers(1 << 32, size=len(order))
-            order = order[np.argsort(within, kind="stable")]
+            if self._stretch > _STRETCH:  # So few batches that the stretch alone leaves each nearly sorted.
+                order = order[np.lexsort([rng.random(len(order)), np.repeat(np.arange(len(sizes)), sizes)])]
         # Neighbouring batches form a step, so that no rank waits for another with longer clips.
         steps = batches[: self.num_steps * options.world_size].reshape(-1, options.world_size)
         if options.shuffle:
@@ -125,9 +126,12 @@ def _key(lengths: NDArray[np.float64], stretch: float | NDArray[np.float64]) -> 
 
 def _sorted_by(keys: NDArray[np.float32]) -> NDArray[np.int64]:
     """A stable argsort of positive floats, several times faster: their bits sort as integers do."""
-    packed = keys.view(np.int32).astype(np.int64) << 32 | np.arange(len(keys))
+    packed = keys.view(np.int32).astype(np.int64)
+    packed <<= 32
+    packed |= np.arange(len(keys))
     packed.sort()
-    return packed & 0xFFFFFFFF
+    packed &= 0xFFFFFFFF
+    return packed
 
 
 def _within_budget(

@@ -8,6 +8,7 @@ from tts_corpus.batching.collator import Collator
 from tts_corpus.batching.feed import DatasetRows, Feed, StreamSampler, open_feed
 from tts_corpus.batching.fields import padded_axes
 from tts_corpus.batching.plan import BatchOptions
+from tts_corpus.batching.tf_source import from_passes
 from tts_corpus.errors import CorpusError
 from tts_corpus.extras import require
 
@@ -53,7 +54,7 @@ def to_tf_dataset(
         for members in feed.sampler:
             yield collator(feed.rows.__getitems__(members), epoch=members.epoch)
 
-    batches = tf.data.Dataset.from_generator(one_epoch, output_signature=signature)
+    batches = from_passes(tf, one_epoch, signature)
     if not isinstance(feed.sampler, StreamSampler):
         batches = batches.apply(tf.data.experimental.assert_cardinality(len(feed.sampler)))
     # Keras makes iterators that it never reads. Started early, each of them would use up an epoch.

@@ -1,0 +1,58 @@
+"""Train a tiny FastSpeech-like model on a corpus that has durations.
+
+tts-corpus sample sample
+tts-corpus build sample -o corpus --recipe hifigan
+python examples/duration_model_torch.py corpus
+"""
+
+import sys
+
+import torch
+from torch import nn
+
+import tts_corpus as tc
+
+RECIPE, WIDTH, EPOCHS = "hifigan", 64, 20
+
+
+class DurationModel(nn.Module):
+    def __init__(self, num_symbols, n_mels):
+        super().__init__()
+        self.embed = nn.Embedding(num_symbols, WIDTH)
+        self.log_duration = nn.Linear(WIDTH, 1)
+        self.decode = nn.Sequential(nn.Linear(WIDTH + 1, WIDTH), nn.ReLU(), nn.Linear(WIDTH, n_mels))
+
+    def forward(self, batch):
+        tokens = self.embed(batch["token_ids"])
+        frames = batch["duration_matrix"] @ tokens  # Repeats each token for as many frames as it lasts.
+        mel = self.decode(torch.cat([frames, batch["positions"]], dim=-1))
+        mel_error = (mel - batch["mel"])[batch["mel_mask"]]
+        duration_error = (self.log_duration(tokens)[..., 0] - batch["durations"].log1p())[batch["token_mask"]]
+        return mel_error.abs().mean() + duration_error.square().mean()
+
+
+def main(folder):
+    torch.manual_seed(0)
+    corpus = tc.Corpus(folder)
+    recipe = corpus.recipes[RECIPE]
+    collator = tc.Collator(
+        recipe,
+        fields=["token_ids", "mel", "durations", "duration_matrix", "positions"],
+        fractional_positions=True,
+    )
+    loader = tc.to_torch(corpus.load("train", recipe=RECIPE), collator, batch_size=4)
+    model = DurationModel(len(corpus.vocab.symbols), recipe.n_mels)
+    optimizer = torch.optim.Adam(model.parameters(), lr=1e-2)
+    for epoch in range(EPOCHS):
+        total = 0.0
+        for batch in loader:
+            loss = model(batch)
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            total += loss.item()
+        print(f"epoch {epoch}: loss {total / len(loader):.4f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
