@@ -1,3 +1,4 @@
+import gc
 import re
 
 import pytest
@@ -253,3 +254,9 @@ def test_a_broken_first_line_is_no_title(read):
 @pytest.mark.parametrize(("value", "seconds"), [("1,5", 1.5), ("１．５", 1.5), ("NaN", None), ("", None)])
 def test_seconds_as_spreadsheets_write_them(read, value, seconds):
     assert read(f"id;text;seconds\nc1;Go.;{value}").utterances[0].seconds == seconds
+
+
+def test_the_garbage_collector_runs_again_after_an_error(read):
+    with pytest.raises(CorpusError):
+        read("")
+    assert gc.isenabled()

@@ -1,5 +1,8 @@
 """Reads one transcript file, with the files that go with it in a Kaldi data folder."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from tts_corpus.errors import CorpusError, Rejection
@@ -12,6 +15,19 @@ from tts_corpus.transcripts.rows import read_rows
 from tts_corpus.transcripts.table import read_table
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Rows hold no cycles, and looking for some among a million of them takes over a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_file(path: Path, columns: tuple[str, ...] | None, encoding: str | None) -> Transcript:
     """Read a transcript whose lines name clips. Its ids are not yet unique."""
     if path.name == "wav.scp" and path.with_name("text").is_file():

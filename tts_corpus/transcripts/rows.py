@@ -5,6 +5,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 
 from tts_corpus.errors import ClipError, Rejection
 from tts_corpus.transcripts.columns import COLUMNS
@@ -122,6 +123,7 @@ def _speaker(value: str) -> str:
     return sys.intern(value)
 
 
+@lru_cache(maxsize=4096)
 def _seconds(value: str) -> float | None:
     if value.lower() in _NOT_MEASURED:
         return None

@@ -72,7 +72,9 @@ def spread(lines: list[Line]) -> list[Line]:
 
 def read_table(path: Path, text: Sequence[str], *, width: int | None = None) -> Table:
     """Find the form of a file's lines. ``width`` is the number of columns, where the user gave them."""
-    lines = [(number, line) for number, line in enumerate(text, 1) if _has_content(line)]
+    lines = [
+        (number, line) for number, line in enumerate(text, 1) if line[:1].isalnum() or _has_content(line)
+    ]
     if not lines:
         raise NoIdsError(f"{path} is empty. A transcript has a line for each clip, such as clip1|Some text.")
     sample = [line for _, line in spread(lines)]
