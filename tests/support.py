@@ -19,6 +19,9 @@ COMMAND = [sys.executable, "-m", "tts_corpus"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the reference data in ../shared is absent")
 
+OLD_PYTHON = ROOT / ".venv-datasets3" / "bin" / "python"
+needs_old_datasets = pytest.mark.skipif(not OLD_PYTHON.exists(), reason="`make test` installs datasets 3.6")
+
 
 def tone(seconds=0.5, hertz=220.0, rate=22050):
     """A sine over faint noise, so that no spectrogram bin is empty."""

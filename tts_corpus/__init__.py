@@ -9,7 +9,22 @@ from typing import TYPE_CHECKING, Any
 from tts_corpus._version import __version__
 
 if TYPE_CHECKING:
+    from tts_corpus.audio.recipe import Recipe
+    from tts_corpus.batching.collator import Collator
+    from tts_corpus.batching.ordering import order_by_bucket
+    from tts_corpus.batching.sampler import BucketSampler
+    from tts_corpus.batching.tf_adapter import to_tf_dataset
+    from tts_corpus.batching.torch_adapter import to_torch
+    from tts_corpus.dataset.build import build
+    from tts_corpus.dataset.builder import TtsCorpusBuilder
+    from tts_corpus.dataset.corpus import Corpus
+    from tts_corpus.dataset.steps import add_duration_matrices, add_durations, add_mels, add_token_ids
     from tts_corpus.errors import CorpusError
+    from tts_corpus.export.run import export_corpus
+    from tts_corpus.export.tfrecord_reader import read_tfrecords
+    from tts_corpus.hub.push import push
+    from tts_corpus.text.vocab import Vocab
+    from tts_corpus.transcripts.reader import read_transcript
 
 _HOMES = {
     "BucketSampler": "batching.sampler",
@@ -33,7 +48,28 @@ _HOMES = {
     "to_torch": "batching.torch_adapter",
 }
 
-__all__ = ["CorpusError", "__version__"]
+__all__ = [
+    "BucketSampler",
+    "Collator",
+    "Corpus",
+    "CorpusError",
+    "Recipe",
+    "TtsCorpusBuilder",
+    "Vocab",
+    "__version__",
+    "add_duration_matrices",
+    "add_durations",
+    "add_mels",
+    "add_token_ids",
+    "build",
+    "export_corpus",
+    "order_by_bucket",
+    "push",
+    "read_tfrecords",
+    "read_transcript",
+    "to_tf_dataset",
+    "to_torch",
+]
 
 
 def __getattr__(name: str) -> Any:

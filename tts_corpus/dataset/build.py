@@ -11,7 +11,7 @@ from typing import Any
 from tts_corpus.dataset import folder
 from tts_corpus.dataset.card import render_card
 from tts_corpus.dataset.catalogue import Catalogue, Lineage, Selection, open_source
-from tts_corpus.dataset.clip import FILTERS, Clip
+from tts_corpus.dataset.clip import Clip
 from tts_corpus.dataset.index import write_index
 from tts_corpus.dataset.manifest import SPLITS, CardText, Manifest, SplitSummary
 from tts_corpus.dataset.previous import Previous, read_previous
@@ -21,9 +21,8 @@ from tts_corpus.dataset.splits import we_choose
 from tts_corpus.dataset.statistics import recipe_statistics
 from tts_corpus.dataset.summary import (
     BuildSummary,
+    check_publishable,
     count_reasons,
-    describe,
-    first_of_each_reason,
     preview,
     summarise,
 )
@@ -68,7 +67,7 @@ def _build(settings: Settings, source: Source, target: Path, staging: Path, work
     sharded = None
     while sharded is None:
         selection = catalogue.select(sharder.failed)
-        _check_publishable(selection, settings, target)
+        check_publishable(selection.clips, selection.rejected, settings, target)
         sharded = sharder.update(catalogue, selection)
 
     manifest = _manifest(settings, catalogue, selection, sharded, lineage, staging)
@@ -115,21 +114,6 @@ def _lineage(settings: Settings, previous: Previous) -> Lineage | None:
     index = base._index(["id", "split"]).to_pydict()
     splits = base._manifest.former_splits | dict(zip(index["id"], index["split"], strict=True))
     return Lineage(base._manifest, splits, borrowed=True)
-
-
-def _check_publishable(selection: Selection, settings: Settings, target: Path) -> None:
-    faults = [rejection for rejection in selection.rejected if rejection.reason not in FILTERS]
-    if not selection.clips:
-        headline, shown = f"No usable clip in {settings.source}", selection.rejected
-    elif settings.options.strict and faults:
-        headline, shown = f"--strict is set and {len(faults)} of the lines have faults", faults
-    else:
-        return
-    path = folder.report_failure(target, selection.rejected)
-    examples = "".join(f"\n  {describe(rejection)}" for rejection in first_of_each_reason(shown))
-    raise CorpusError(
-        f"{headline}, so nothing was published.{examples}\nEvery rejection is listed in {path}."
-    )
 
 
 def _manifest(

@@ -1,11 +1,15 @@
 """What a build tells its caller."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from tts_corpus.errors import Rejection
+from tts_corpus.dataset.clip import FILTERS, Clip
+from tts_corpus.dataset.folder import report_failure
+from tts_corpus.dataset.settings import Settings
+from tts_corpus.errors import CorpusError, Rejection
 from tts_corpus.transcripts.source import Source
 
 _PREVIEW_ROWS = 5
@@ -45,6 +49,23 @@ def first_of_each_reason(rejected: Iterable[Rejection]) -> list[Rejection]:
 
 def describe(rejection: Rejection) -> str:
     return f"line {rejection.line} ({rejection.id}): {rejection.reason}: {rejection.detail}"
+
+
+def check_publishable(
+    clips: Sequence[Clip], rejected: Sequence[Rejection], settings: Settings, target: Path | None
+) -> None:
+    """Raise CorpusError if no clip is left, or if the build is strict and a line has a fault."""
+    faults = [rejection for rejection in rejected if rejection.reason not in FILTERS]
+    if not clips:
+        message, shown = f"There is no usable clip in {settings.source}.", rejected
+    elif settings.options.strict and faults:
+        message, shown = f"--strict is set, and {len(faults)} of the lines have faults.", faults
+    else:
+        return
+    message += "".join(f"\n  {describe(rejection)}" for rejection in first_of_each_reason(shown))
+    if target and rejected:
+        message += f"\nNothing was built. Every rejection is listed in {report_failure(target, rejected)}."
+    raise CorpusError(message)
 
 
 def summarise(source: Source, rejected: list[Rejection], **figures: Any) -> BuildSummary:

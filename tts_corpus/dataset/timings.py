@@ -72,7 +72,9 @@ def attach_timings(
                 if isinstance(result, ClipError):
                     rejected.append(clip.rejection(result.reason, result.detail))
                 else:
-                    clip.timing, clip.symbols, clip.frame_counts = result, result.tokens, None
+                    clip.timing, clip.symbols = result, result.tokens
+                    if files or len(result.tokens) + rules.eos < len(clip.frame_counts or ()) or result.span:
+                        clip.frame_counts = None  # They no longer describe these tokens.
                     kept.append(clip)
             advance(len(part))
     return kept

@@ -1,0 +1,135 @@
+import os
+import subprocess
+import sys
+
+import datasets
+import numpy as np
+import pytest
+from datasets import Audio, Dataset
+
+import tts_corpus as tc
+from tests.support import cli, tone, write_source, write_tone
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """Gives the steps' cache files, each with its time of writing."""
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "cache"))
+    return lambda: {path: path.stat().st_mtime_ns for path in (tmp_path / "cache").rglob("add_*.arrow")}
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    cli("sample", folder / "source")
+    tc.build(folder / "source", folder / "out", recipes=["hifigan", "fastspeech2"], limit=6, eos=True)
+    return folder
+
+
+def raw_rows(source, streaming=False, **options):
+    builder = tc.TtsCorpusBuilder(data_dir=source, **options)
+    if streaming:
+        return builder.as_streaming_dataset(split="train")
+    builder.download_and_prepare()
+    return builder.as_dataset(split="train")
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("name", ["hifigan", "fastspeech2"])
+def test_steps_give_the_rows_of_a_build(sample, name, streaming):
+    corpus = tc.Corpus(sample / "out")
+    rows = tc.add_mels(tc.add_token_ids(raw_rows(sample / "source", streaming, limit=6), corpus.vocab), name)
+    rows = tc.add_duration_matrices(tc.add_durations(rows, name, duration_hop=256 / 22050))
+    assert isinstance(rows, datasets.IterableDataset) == streaming
+    built = corpus.load(recipe=name).remove_columns(["speaker_id", "char_ids"])
+    for row, expected in zip(rows, built, strict=True):
+        assert {key: row[key] for key in expected} == expected
+        assert row["audio"]["bytes"].startswith(b"fLaC")
+        matrix = np.reshape(row["duration_matrix"], row["duration_matrix_shape"])
+        np.testing.assert_array_equal(matrix, np.repeat(np.eye(row["num_tokens"]), row["durations"], axis=0))
+
+
+SCRIPT = """
+import sys, datasets, tts_corpus as tc
+rows = datasets.Dataset.from_dict({"audio": [sys.argv[1]], "text": ["abba"], "durations": [[10, 10, 10, 13]]})
+rows = tc.add_mels(tc.add_token_ids(rows, tc.Vocab.from_texts(["ab"])), "hifigan")
+print(tc.add_duration_matrices(tc.add_durations(rows, "hifigan"))[0]["duration_matrix_shape"])
+"""
+
+
+def test_a_new_process_computes_nothing(tmp_path, cache):
+    command = [sys.executable, "-c", SCRIPT, write_tone(tmp_path / "a.wav")]
+    assert subprocess.check_output(command, text=True) == "[43, 5]\n"
+    written = cache()
+    assert subprocess.check_output(command, text=True) == "[43, 5]\n"
+    assert (cache(), len(written)) == (written, 4)
+
+
+def test_changed_bytes_settings_and_texts_recompute(tmp_path, cache):
+    path = write_tone(tmp_path / "a.wav", hertz=200)
+    rows = Dataset.from_dict({"audio": [str(path)], "text": ["ab"]}).cast_column("audio", Audio(decode=False))
+
+    def loudest_band(recipe="hifigan"):
+        return np.mean(tc.add_mels(rows, recipe)[0]["mel"], axis=0).argmax()
+
+    low, stamp = loudest_band(), path.stat()
+    write_tone(path, hertz=2000)
+    os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert loudest_band() > low + 20
+    assert loudest_band(tc.Recipe.named("hifigan", fmax=4000)) > loudest_band()
+    assert len(cache()) == 3
+    vocab = tc.Vocab.from_texts(["ab"])
+    assert tc.add_token_ids(rows, vocab)[0]["token_ids"] == [2, 3, 1]
+    assert tc.add_token_ids(Dataset.from_dict({"text": ["ba"]}), vocab)[0]["token_ids"] == [3, 2, 1]
+    assert tc.add_token_ids(rows, tc.Vocab(["<pad>", "<eos>", "b", "a"]))[0]["token_ids"] == [3, 2, 1]
+
+
+def test_the_cache_holds_no_audio_even_after_a_shuffle(sample, tmp_path, cache):
+    corpus = tc.Corpus(sample / "out")
+    rows = corpus.load().select([4, 0, 4, 2])
+    before = set((tmp_path / "cache").rglob("*"))
+    mapped = tc.add_mels(tc.add_token_ids(rows, corpus.vocab), "hifigan", num_proc=2)
+    new = [path for path in set((tmp_path / "cache").rglob("*")) - before if path.is_file()]
+    assert {b"fLaC" in path.read_bytes() for path in new} == {False}
+    assert list(mapped["mel"]) == list(corpus.load(recipe="hifigan").select([4, 0, 4, 2])["mel"])
+    assert list(mapped["audio"]) == list(rows["audio"])
+    assert mapped.with_format("numpy")[1]["mel"].shape == (mapped[1]["num_frames"], 80)
+
+
+def test_arrays_of_samples_formats_and_empty_datasets(cache):
+    rows = Dataset.from_dict({"sound": [{"array": tone(rate=44100), "sampling_rate": 44100}]})
+    assert tc.add_mels(rows.with_format("numpy"), "vits", column="sound")[0]["mel"].shape == (43, 80)
+    assert len(tc.add_mels(rows.select([]), "vits", column="sound")) == 0
+    stream = datasets.IterableDataset.from_generator(lambda: iter([{"text": "ab", "n": 1}]))
+    expected = {"text": "ab", "n": 1, "token_ids": [2, 3, 1], "num_tokens": 3}
+    assert list(tc.add_token_ids(stream, tc.Vocab.from_texts(["ab"]))) == [expected]
+
+
+def test_durations_from_label_files_follow_the_files(tmp_path, cache):
+    source = write_source(tmp_path / "source", ["a|anna|{hh ay}|hi"])
+    vocab = tc.Vocab(["<pad>", "<eos>", "ay", "hh", "sil"], tokens="phones")
+    rows = tc.add_mels(tc.add_token_ids(raw_rows(source), vocab), "whisper")
+    (tmp_path / "a.lab").write_text("0 2000000 hh\n2000000 5000000 ay\n")
+    assert tc.add_durations(rows, "whisper", alignments=tmp_path)[0]["durations"] == [20, 30]
+    (tmp_path / "a.lab").write_text("0 1000000 pau\n1000000 2000000 hh\n2000000 5000000 ay\n")
+    with pytest.raises(tc.CorpusError, match="pass vocab="):
+        tc.add_durations(rows, "whisper", alignments=tmp_path)
+    row = tc.add_durations(rows, "whisper", alignments=tmp_path, vocab=vocab)[0]
+    assert (row["phones"], row["token_ids"], row["durations"]) == (
+        ["sil", "hh", "ay"],
+        [4, 3, 2],
+        [10, 10, 30],
+    )
+
+
+def test_faults_name_the_row_or_the_column(tmp_path, cache):
+    rows = Dataset.from_dict({"id": ["x7"], "audio": [str(tmp_path / "gone.wav")], "text": ["z"]})
+    with pytest.raises(tc.CorpusError, match=r"'x7'.*gone\.wav"):
+        tc.add_mels(rows, "hifigan")
+    with pytest.raises(tc.CorpusError, match=r"'x7'.*lacks 'z'"):
+        tc.add_token_ids(rows, tc.Vocab.from_texts(["a"]))
+    with pytest.raises(tc.CorpusError, match="needs the column 'durations'"):
+        tc.add_duration_matrices(rows)
+    with pytest.raises(tc.CorpusError, match="one split"):
+        tc.add_mels(datasets.DatasetDict(train=rows), "hifigan")
