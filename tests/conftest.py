@@ -9,6 +9,8 @@ import tempfile
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["tests.hub_stand_in"]
+
 _home = tempfile.mkdtemp(prefix="tts-corpus-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)
 
@@ -36,3 +38,13 @@ settings.load_profile("seeded")
 def hub_socket():
     """The bound socket that HF_ENDPOINT names. It refuses connections until a stand-in Hub listens on it."""
     return _hub_socket
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="Fail the run if any test was skipped.")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--fail-on-skip") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BENCHMARKS ?= mel build growth parse loader stats align audit
+
+.PHONY: demo test lint install-check bench
+
+demo: .venv/.core
+	$(BIN)/python -m tts_corpus.demo demo
+
+test: .venv/.test .venv-datasets3/.ready .venv/.programs
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install-check: .venv/.test
+	PYTHON=$(PYTHON) scripts/check_install.sh
+
+bench: .venv/.bench .venv/.programs
+	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
+
+.venv/.core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
+	$(BIN)/pip install --quiet -e .
+	touch $@
+
+.venv/.test: .venv/.core
+	$(BIN)/pip install --quiet --group test -e ".[phones,pitch,report,cluster]"
+	touch $@
+
+.venv/.bench: .venv/.test
+	$(BIN)/pip install --quiet --group bench
+	touch $@
+
+# The last release of datasets that runs loading scripts. It has no torch, TensorFlow or other extra.
+.venv-datasets3/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-datasets3
+	.venv-datasets3/bin/pip install --quiet "datasets==3.6.0" -e .
+	touch $@
+
+.venv/.programs: scripts/install_programs.sh | .venv/.core
+	scripts/install_programs.sh
+	touch $@

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Runs the demo outside the checkout, with no extras: once from a wheel, once from the last commit.
+set -euo pipefail
+
+checkout=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+export HF_HOME=$scratch/huggingface HF_HUB_OFFLINE=1 TTS_CORPUS_CACHE=$scratch/cache
+
+"$checkout/.venv/bin/python" -m build --outdir "$scratch/dist" "$checkout" >/dev/null
+cd "$scratch"
+"${PYTHON:-python3}" -m venv venv
+for source in dist/*.whl "git+file://$checkout"; do
+    venv/bin/pip install --quiet "$source"
+    venv/bin/python -c 'import importlib.util as u; assert not any(map(u.find_spec, ["torch", "tensorflow"]))'
+    venv/bin/python -m tts_corpus.demo demo
+    venv/bin/tts-corpus verify demo/out
+    venv/bin/pip uninstall --quiet --yes tts-corpus
+    rm -r demo
+done
