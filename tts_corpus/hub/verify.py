@@ -1,0 +1,155 @@
+"""verify: whether a built corpus is whole, and keeps the promises that training relies on."""
+
+import hashlib
+import json
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import xxhash
+
+from tts_corpus import progress
+from tts_corpus.dataset import columns
+from tts_corpus.dataset.card import render_card, with_repo
+from tts_corpus.dataset.card_metadata import loading_fault, loading_metadata, totals
+from tts_corpus.dataset.manifest import CARD, MANIFEST, REJECTED, Manifest, StoredFile, read_manifest
+from tts_corpus.dataset.remote import HubStore, MissingFileError
+from tts_corpus.dataset.store import FolderStore, Store, open_store
+from tts_corpus.errors import CorpusError
+from tts_corpus.hub.consistency import Consistency
+
+
+@dataclass(frozen=True)
+class Fault:
+    """``repairable`` says that building into the same folder mends it."""
+
+    file: str
+    detail: str
+    repairable: bool = True
+
+
+@dataclass(frozen=True)
+class Verdict:
+    files: int
+    clips: int
+    faults: list[Fault]
+
+    @property
+    def advice(self) -> str:
+        if all(fault.repairable for fault in self.faults):
+            return "Run tts-corpus build into the same folder: it makes again only what is damaged."
+        return "Run tts-corpus build into a new folder, with --base to keep the ids and splits."
+
+
+def verify(location: str | os.PathLike[str]) -> Verdict:
+    """Read every file of a folder or of ``org/name[@version]``, a few rows at a time; one fault a file.
+
+    Raises CorpusError if the manifest cannot be read or the Hub cannot be reached.
+    """
+    store = open_store(location)
+    return verify_store(store, read_manifest(store.fetch([MANIFEST])[0]))
+
+
+def verify_store(store: Store, manifest: Manifest) -> Verdict:
+    _check_columns(manifest)
+    texts = {CARD: _card_fault, REJECTED: _rejections_fault}
+    faults = [
+        Fault(name, found)
+        for name, check in texts.items()
+        if isinstance(found := _checked(store, name, partial(check, manifest)), str)
+    ]
+    consistency = Consistency(manifest)
+    with progress.task("Verifying", sum(file.bytes for file in manifest.files)) as advance:
+        for file in manifest.files:
+            found = _checked(store, file.path, partial(_digest_fault, file))
+            if isinstance(found, str):
+                faults.append(Fault(file.path, found))
+            elif detail := _first(consistency.faults(file, found)):
+                faults.append(Fault(file.path, detail, repairable=False))
+            advance(file.bytes)
+    if detail := _first(consistency.manifest_faults()):
+        faults.append(Fault(MANIFEST, detail))
+    clips, _ = totals(manifest)
+    return Verdict(len(manifest.files) + len(texts) + 1, clips, faults)
+
+
+def _check_columns(manifest: Manifest) -> None:
+    try:
+        for features in manifest.features.values():
+            columns.schema(features)
+        loading_metadata(manifest)
+    except (KeyError, TypeError, ValueError) as error:
+        raise CorpusError(
+            f"{MANIFEST} is damaged: a column has no known type ({error!r}). Run tts-corpus build again."
+        ) from error
+
+
+def _checked(store: Store, name: str, check: Callable[[Path], str | None]) -> Path | str:
+    """The file, or what is wrong with it."""
+    if isinstance(store, FolderStore) and not (store.folder / name).is_file():
+        return "missing"
+    try:
+        (path,) = store.fetch([name])
+        fault = check(path)
+        if fault and isinstance(store, HubStore):
+            fault = check(path := store.fetch_again(name))
+    except MissingFileError:
+        return "missing"
+    except OSError as error:
+        return f"unreadable: {error.strerror}"
+    return fault or path
+
+
+def _first(faults: Iterator[str]) -> str | None:
+    try:
+        return next(faults, None)
+    except (pa.ArrowException, OSError) as error:
+        return f"not a readable table: {error}"
+
+
+def _digest_fault(file: StoredFile, path: Path) -> str | None:
+    if (size := path.stat().st_size) != file.bytes:
+        return f"damaged: it has {size:,} bytes, not {file.bytes:,}"
+    sha256, xxh3 = hashlib.sha256(), xxhash.xxh3_128()
+    with path.open("rb", buffering=0) as stream:
+        while block := stream.read(1 << 18):
+            sha256.update(block)
+            xxh3.update(block)
+    if (sha256.hexdigest(), xxh3.hexdigest()) != (file.sha256, file.xxh3):
+        return f"damaged: its digest is not the one in {MANIFEST}"
+    return None
+
+
+def _card_fault(manifest: Manifest, path: Path) -> str | None:
+    try:
+        card = path.read_text("utf-8")
+    except UnicodeDecodeError:
+        return "damaged: it is not UTF-8"
+    if with_repo(card, None).splitlines() == with_repo(render_card(manifest), None).splitlines():
+        return None
+    if fault := loading_fault(card, manifest):
+        return fault
+    logging.getLogger(__name__).warning(
+        "%s is not the card that %s gives: one of them was edited, or written by another release. "
+        "A build rewrites the card, so keep your own text in [card] of corpus.toml.",
+        *(CARD, MANIFEST),
+    )
+    return None
+
+
+def _rejections_fault(manifest: Manifest, path: Path) -> str | None:
+    reasons: Counter[str] = Counter()
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                reasons[json.loads(line)["reason"]] += 1
+            except (ValueError, TypeError, KeyError, RecursionError):
+                return f"damaged: line {number} is not a rejection"
+    if reasons != Counter(manifest.rejected):
+        return f"damaged: it lists other rejections than {MANIFEST} counts"
+    return None
