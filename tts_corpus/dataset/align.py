@@ -18,6 +18,7 @@ from tts_corpus import progress
 from tts_corpus.alignment.aligner import TRAINING_SECONDS, Model, train
 from tts_corpus.alignment.aligner.cepstra import Floats, same_voice
 from tts_corpus.alignment.aligner.files import (
+    VOICE_CLIPS,
     Spoken,
     align_files,
     by_speaker,
@@ -190,13 +191,14 @@ def _train(speakers: dict[str, list[Spoken]], workers: Workers) -> Model | None:
     """None if no clip can be aligned."""
     examples, seconds = [], 0.0
     with progress.task("Reading a sample", None) as advance:
-        voices = _voices(speakers, workers)
         for example in filter(None, workers.map(read_example, training_order(speakers))):
             examples.append(example)
             advance(1)
             if (seconds := seconds + example.features.seconds) >= TRAINING_SECONDS:
                 break
-    return train(examples, speakers=voices) if examples else None
+    sampled = Counter(example.speaker for example in examples)
+    scarce = {name: own for name, own in speakers.items() if sampled[name] < min(len(own), VOICE_CLIPS)}
+    return train(examples, speakers=_voices(scarce, workers)) if examples else None
 
 
 def _reuse(model: Model, used_here: bool, speakers: dict[str, list[Spoken]], workers: Workers) -> Model:

@@ -1,4 +1,4 @@
-"""The folder that ``tts-corpus align`` writes: no half files, no stale ones, and nobody else's overwritten."""
+"""The aligner's output folder: no half files, no stale ones, and nobody else's overwritten."""
 
 import errno
 import json

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import scipy.fft
 import soxr
 from numpy.typing import NDArray
 
@@ -23,7 +24,7 @@ _FFT = 512
 _BANDS = 40
 # Both are powers as a share of the clip's speech. The floor makes digital silence look like a quiet room.
 _FLOOR, _SPEECH_LEVEL = 1e-7, 1e-3
-_BLOCK_FRAMES = 2048
+_BLOCK_FRAMES = 256
 _VOICE_DISTANCE = 0.4
 
 
@@ -64,7 +65,7 @@ def features(samples: Floats, sample_rate: int) -> Features:
     frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::HOP][: max(len(signal) // HOP, 1)]
     window, bands, cosines = _tables()
     blocks = (frames[start : start + _BLOCK_FRAMES] for start in range(0, len(frames), _BLOCK_FRAMES))
-    power = np.concatenate([np.abs(np.fft.rfft(block * window, _FFT)) ** 2 @ bands for block in blocks])
+    power = np.concatenate([np.abs(scipy.fft.rfft(block * window, _FFT)) ** 2 @ bands for block in blocks])
     energy = power.sum(axis=1)
     if energy.max() < 1e-20:
         raise ClipError("silent_audio", "the audio holds no sound")

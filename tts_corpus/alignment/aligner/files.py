@@ -24,7 +24,7 @@ from tts_corpus.audio.decode import audio_bytes, decode, probe, refuse_long_file
 from tts_corpus.errors import ClipError
 from tts_corpus.hashing import digest_values
 
-_VOICE_CLIPS = 30
+VOICE_CLIPS = 30
 _TIMES_EACH_SOUND = 5
 _HEADER_FIRST_BYTES = 16 << 20
 
@@ -105,7 +105,7 @@ def read_example(clip: Spoken) -> Example | None:
 
 def read_voice(clips: Sequence[Spoken]) -> Floats | None:
     """A speaker's statistics, from the first few clips that can be aligned. None if none can."""
-    heard = [example.features for example in islice(filter(None, map(read_example, clips)), _VOICE_CLIPS)]
+    heard = [example.features for example in islice(filter(None, map(read_example, clips)), VOICE_CLIPS)]
     return measure_voice(heard) if heard else None
 
 

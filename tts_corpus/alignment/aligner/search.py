@@ -32,7 +32,7 @@ class Chain(NamedTuple):
 
 def _compiled(function: Function) -> Function:
     # Not all of fastmath: the searches rely on infinities.
-    compiled: Any = numba.njit(fastmath={"arcp", "contract"}, error_model="numpy")(function)
+    compiled: Any = numba.njit(fastmath={"arcp", "contract", "reassoc", "nsz"}, error_model="numpy")(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -90,25 +90,28 @@ def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tup
     ``lows`` must not fall, and must start at 0 and end at ``states - width``.
     """
     frames, states = len(likelihoods), len(chain.column)
-    column, source, stay, enter, skip = chain
+    # Slices of the band and unsigned indices spare numba its tests for negative ones, and let it vectorise.
+    # State s is at mass[s + 1], and mass[0] is what the source -1 reads.
+    columns, sources = chain.column.astype(np.uint32), (chain.source + 1).astype(np.uint32)
     forward = np.empty((frames, width))
     mass = np.zeros(states + 1)
-    mass[0], old = 1.0, 0
+    mass[1], old = 1.0, 0
     for frame in range(frames):
         low, total = lows[frame], 0.0
+        band = slice(low, low + width)
+        column, source = columns[band], sources[band]
+        stay, enter, skip = chain.stay[band], chain.enter[band], chain.skip[band]
+        before, own, row, heard = mass[band], mass[1:][band], forward[frame], likelihoods[frame]
         for place in range(width):
-            state = low + place
             value = (
-                mass[state] * stay[state] + mass[state - 1] * enter[state] + mass[source[state]] * skip[state]
+                own[place] * stay[place] + before[place] * enter[place] + mass[source[place]] * skip[place]
             )
-            value = (value + _LEAST) * likelihoods[frame, column[state]]
-            forward[frame, place] = value
-            total += value
-        for state in range(old, low):
-            mass[state] = 0.0
+            row[place] = (value + _LEAST) * heard[column[place]]
+            total += row[place]
+        mass[old + 1 : low + 1] = 0.0
         for place in range(width):
-            forward[frame, place] /= total
-            mass[low + place] = forward[frame, place]
+            own[place] = row[place] / total
+            row[place] = own[place]
         old = low
 
     chances = np.zeros(likelihoods.shape, np.float32)
@@ -116,31 +119,34 @@ def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tup
     modes = np.empty(frames, np.int64)
     backward = np.empty(width)
     mass[:] = 0.0
-    mass[states - 2 : states] = 1.0
+    mass[-2:] = 1.0
     for frame in range(frames - 1, -1, -1):
         low, total, onward, best, below = lows[frame], 0.0, 0.0, -1.0, 0.0
+        band = slice(low, low + width)
+        column, source = columns[band], sources[band]
+        stay, enter, skip = chain.stay[band], chain.enter[band], chain.skip[band]
+        before, own, row, heard = mass[band], mass[1:][band], forward[frame], likelihoods[frame]
         for place in range(width):
-            value = mass[low + place] + _LEAST
-            forward[frame, place] *= value
-            total += forward[frame, place]
-            backward[place] = value * likelihoods[frame, column[low + place]]
+            row[place] *= own[place] + _LEAST
+            total += row[place]
+            backward[place] = (own[place] + _LEAST) * heard[column[place]]
             onward += backward[place]
         # Only the band before this one is read next.
-        for state in range(lows[max(frame - 1, 0)], low + width):
-            mass[state] = 0.0
+        mass[lows[max(frame - 1, 0)] + 1 : low + 1] = 0.0
         for place in range(width):
-            state, value = low + place, backward[place] / onward
-            mass[state] += value * stay[state]
-            mass[state - 1] += value * enter[state]
-            mass[source[state]] += value * skip[state]
-            chance = forward[frame, place] / total
-            if chance > 1e-6:
-                chances[frame, column[state]] += chance
-                stays[state] += 2 * max(0.0, min(below + chance, 0.75) - max(below, 0.25))
+            own[place] = backward[place] / onward * stay[place]
+        for place in range(width):
+            before[place] += backward[place] / onward * enter[place]
+        for place in range(width):
+            if source[place]:
+                mass[source[place]] += backward[place] / onward * skip[place]
+            if row[place] > 1e-6 * total:
+                chance = row[place] / total
+                chances[frame, column[place]] += chance
+                stays[low + place] += 2 * max(0.0, min(below + chance, 0.75) - max(below, 0.25))
                 below += chance
                 if chance > best:
-                    best, modes[frame] = chance, state
-        mass[states] = 0.0
+                    best, modes[frame] = chance, low + place
     return chances, stays, modes
 
 

@@ -43,8 +43,8 @@ _MAX_UNITS = 300  # Rarer ones share the model of any sound, which bounds memory
 _BAND_WIDTH = 160
 _FRAMES_TO_SPLIT = 600
 _LONG_STAY = 0.9
-_OUTLIER_RATIO = 1.5
-_OUTLIER_QUARTILES = 4.5  # Three standard deviations, were the fits normal.
+# A clip is left out when its misfit is three standard deviations above the median, and half as large again.
+_OUTLIER_QUARTILES, _OUTLIER_RATIO = 4.5, 1.5
 
 # Each estimate leans on a broader one, as if it had seen this many frames or visits of it.
 _UNIT_PRIOR, _STATE_PRIOR, _VARIANCE_PRIOR, _LENGTH_PRIOR = 3, 30, 1000, 10
