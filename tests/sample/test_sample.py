@@ -64,3 +64,11 @@ def test_synthesis_gives_ophelias_phone_string_without_gaps():
     assert " ".join(labels) == "<_START_> hh ay <,> y uw <> t uw <.> <_END_>"
     assert (*starts, len(speech.samples) / 22050) == (0, *ends)
     assert [word.label for word in speech.words] == ["Hi", "you", "too"]
+
+
+@pytest.mark.parametrize("recipe", ["dctts", "whisper", "bigvgan"])
+def test_it_builds_with_a_recipe_of_another_hop(tmp_path, recipe):
+    done = cli(
+        "build", write_sample(tmp_path / "sample"), "-o", tmp_path / "out", "--recipe", recipe, "--json"
+    )
+    assert (done.json["clips"], done.json["rejected"]) == (20, 0)

@@ -5,15 +5,17 @@ from pathlib import Path
 
 from tts_corpus.errors import CorpusError
 
+_TEXT_FILES = ("README.md", "corpus.toml", "metadata.csv")
+
 
 def write_sample(folder: str | os.PathLike[str]) -> Path:
-    """Write metadata.csv, README.md and wavs/ into ``folder``, and return it.
+    """Write metadata.csv, corpus.toml, README.md and wavs/ into ``folder``, and return it.
 
     Writing again is harmless. Raises CorpusError, before writing anything, if one of those names is
     taken by something else.
     """
     source, folder = Path(__file__).parent, Path(folder)
-    originals = [source / "README.md", *sorted(source.glob("wavs/*.flac")), source / "metadata.csv"]
+    originals = [*sorted(source.glob("wavs/*.flac")), *(source / name for name in _TEXT_FILES)]
     contents = {folder / path.relative_to(source): path.read_bytes() for path in originals}
     taken = [path for path in (folder, folder / "wavs") if os.path.lexists(path) and not path.is_dir()]
     taken += [
