@@ -47,7 +47,7 @@ def test_load_dataset_runs_the_script_in_datasets_3(tmp_path):
     code = """
 import pathlib, sys, datasets
 def texts(**options):
-    rows = datasets.load_dataset(sys.argv[1], data_dir="voice", trust_remote_code=True, split="train", **options)
+    rows = datasets.load_dataset(sys.argv[1], data_dir="voice", trust_remote_code=True, **options)["train"]
     assert next(iter(rows))["audio"]["bytes"][:4] == b"RIFF"
     return [row["text"] for row in rows]
 print(datasets.__version__, *texts())

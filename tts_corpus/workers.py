@@ -64,8 +64,10 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
     if count == 1:
         yield Workers()
         return
+    # loky takes a worker that grows for a leak, and restarts it with a warning. Ours grow by importing.
+    environment = _ONE_MATHS_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
     executor = loky.ProcessPoolExecutor(
-        count, env=_ONE_MATHS_THREAD, initializer=_serve_parent, initargs=(os.getpid(),)
+        count, env=environment, initializer=_serve_parent, initargs=(os.getpid(),)
     )
     try:
         yield Workers(executor, count)

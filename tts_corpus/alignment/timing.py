@@ -54,8 +54,8 @@ class Timing:
         if not (end > 0 and earliest - 1e-6 <= end <= latest + 1e-6):
             raise ClipError(
                 "duration_mismatch",
-                f"the durations end at {end:.3f} s ({round(end / hop)} frames of {recipe.name}) but the audio "
-                f"at {seconds:.3f} s ({frames} frames); align it again, or check --duration-hop",
+                f"the durations end at {end:.3f} s ({round(end / hop)} frames of {recipe.name}) but the "
+                f"audio at {seconds:.3f} s ({frames} frames); align it again, or check --duration-hop",
             )
 
     def without_edge_pauses(self) -> Self:

@@ -49,7 +49,7 @@ def build(
 
 
 def _flag(field: Field[Any]) -> inspect.Parameter:
-    """Values go on as typed, to be checked with those of corpus.toml. None means that the flag was not given."""
+    """Values go on as typed, to be checked with those of corpus.toml. None stands for a flag not given."""
     about = field.metadata
     kind = list[str] if get_origin(field.type) is tuple else str if about["metavar"] else bool
     names = about.get("flags", ["--" + field.name.replace("_", "-")])

@@ -21,7 +21,7 @@ from tts_corpus.hashing import digest_file
 GUIDE = "attention_guide"
 
 _SPEC = re.compile(rf"((?:token|frame)_[a-z0-9_]+|{GUIDE})(?::([1-9]\d*))?=(.+)", re.DOTALL)
-_TAKEN = ("token_ids", "token_mask", "token_lengths", "token_pitch", "token_energy", "token_voiced")
+_TAKEN = ("token_ids", "token_mask", "token_lengths", "token_pitch", "token_energy")
 _MAX_REDUCTION = 8
 
 

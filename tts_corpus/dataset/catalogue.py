@@ -131,7 +131,7 @@ class Catalogue:
             and (options.g2p or self.text.tokens == "letters")
         ):
             log.warning(
-                "The transcript's durations belong to its own phones, which are not the tokens, so none are stored."
+                "No durations are stored: the transcript's belong to its own phones, not these tokens."
             )
             listed = False
         if not (files or listed):

@@ -30,7 +30,7 @@ TOKEN_FEATURES = {"token_ids": sequence("int32"), "num_tokens": value("int32")}
 
 @dataclass(frozen=True)
 class Config:
-    """``sound`` names the columns that depend on the audio alone, and so can be copied from an older shard."""
+    """``sound`` names the columns that depend on the audio alone, which an older shard can supply."""
 
     name: str
     features: dict[str, Feature]

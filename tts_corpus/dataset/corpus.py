@@ -90,7 +90,7 @@ class Corpus:
         """One split as a ``datasets.Dataset``, or as an ``IterableDataset`` when streaming.
 
         With no ``recipe``, the rows are those of the default config: audio and text. With one, they are its
-        token ids and features, and ``audio=True`` adds the default columns. Only what is asked for is downloaded.
+        token ids and features, and ``audio=True`` adds the default columns. Nothing else is downloaded.
         """
         from datasets import Features, concatenate_datasets
 
@@ -124,8 +124,8 @@ class Corpus:
     ) -> list[int]:
         """The token ids that training saw for such a text. Raises CorpusError for an unknown symbol.
 
-        Where the transcript gave the phones, ``text`` is phones with spaces between them, unless ``g2p`` names
-        a back end to make them. ``speaker`` matters only with speaker-dependent phones.
+        Where the transcript gave the phones, ``text`` is phones with spaces between them, unless ``g2p``
+        names a back end to make them. ``speaker`` matters only with speaker-dependent phones.
         """
         vocab, settings = self.vocab, self._encoding_settings(g2p, language, lexicon)
         symbols: Sequence[str]
@@ -143,7 +143,7 @@ class Corpus:
                 return vocab.encode(text.strip().removeprefix("{").removesuffix("}"), speaker=speaker)
             except ClipError as error:
                 raise CorpusError(
-                    f"The tokens of this corpus are phones that came with its data, and {error.detail.split(';')[0]}. "
+                    f"This corpus's tokens are phones that came with it, and {error.detail.split(';')[0]}. "
                     "Give phones with spaces between them, or a text and --g2p festival or espeak."
                 ) from error
         known = {symbol.removesuffix(f"_{speaker}") for symbol in vocab.symbols}

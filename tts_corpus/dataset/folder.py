@@ -58,8 +58,8 @@ def _check_ours(folder: Path) -> None:
         read_manifest(folder / MANIFEST)
     elif names and _WORK not in names:
         raise CorpusError(
-            f"{folder} holds files that tts-corpus did not write, such as {min(names)}, and is left untouched. "
-            "Give a new or empty folder as the output."
+            f"{folder} holds files that tts-corpus did not write, such as {min(names)}. "
+            "It is left untouched. Give a new or empty folder as the output."
         )
 
 

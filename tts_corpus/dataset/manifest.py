@@ -70,7 +70,7 @@ class TextSettings:
 
 @dataclass(frozen=True)
 class CardText:
-    """The [card] table of corpus.toml. ``description`` and ``citation`` are the user's own Markdown and BibTeX."""
+    """The [card] table of corpus.toml. ``description`` is Markdown and ``citation`` is BibTeX."""
 
     name: str | None = None
     repo: str | None = None

@@ -87,8 +87,8 @@ def _apply_lazily(step: Step, dataset: Any, kept: list[str], features: Any) -> A
 def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_proc: int | None) -> Any:
     """The new columns alone are cached, then set beside the old ones.
 
-    After a select or a shuffle, joining would copy the audio to flatten the order. So the new columns are laid
-    out like the underlying table, with nulls for rows that are not selected, and the order is put back on.
+    After a select or a shuffle, joining would copy the audio to flatten the order. So the new columns are
+    laid out like the underlying table, with nulls for rows not selected, and the order is put back on.
     """
     whole = datasets.Dataset(dataset.data, info=dataset.info.copy(), fingerprint=dataset._fingerprint)
     wanted = np.full(len(whole), dataset._indices is None)

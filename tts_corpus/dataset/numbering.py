@@ -71,7 +71,7 @@ class Numbering:
                 if not isinstance(clip.symbols, str) or len(first) == 1
             ):
                 logging.getLogger(__name__).warning(
-                    "%r has id 0, which also pads batches. Use token_mask, or start the vocabulary with <pad>.",
+                    "%r has id 0, which also pads batches. Use token_mask, or make <pad> the first line.",
                     first,
                 )
         if kind == "phones" and any(clip.letters for clip in clips):
@@ -120,7 +120,7 @@ def _continuing(given: Sequence[str], old: Sequence[str], file: str) -> list[str
     for index, name in enumerate(old):
         if index >= len(given) or given[index] != name:
             raise CorpusError(
-                f"{file} would renumber {name!r}, which has id {index} in the earlier build, and models trained "
-                f"on that would misread it. Put it on line {index + 1}, or build into a new folder."
+                f"{file} would renumber {name!r}, which has id {index} in the earlier build. "
+                f"Put it on line {index + 1}, or build into a new folder."
             )
     return list(given)

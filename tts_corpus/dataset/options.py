@@ -11,7 +11,7 @@ MAX_SECONDS = 600.0
 
 
 def _option(default: Any, metavar: str | None, help: str, **more: Any) -> Any:
-    """``above`` is the number that a value must exceed, and ``flags`` replaces the flag made from the name."""
+    """A value must exceed ``above``, and ``flags`` replaces the flag made from the name."""
     return field(default=default, metadata={"metavar": metavar, "help": help, **more})
 
 

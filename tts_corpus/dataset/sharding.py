@@ -1,4 +1,4 @@
-"""Bringing the shards on disk up to date with a selection of clips, by running only the jobs that are needed."""
+"""Bringing the shards on disk up to date with a selection of clips, running only the jobs needed."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -49,7 +49,8 @@ class Sharder:
             configs = [*configs, prompts_config(selection.prompts)]
             wanted.append((Part("test", 0, selection.prompts), configs[-1:]))
 
-        keys, jobs = [], []
+        keys: list[str] = []
+        jobs = []
         for part, own in wanted:
             keyed = {config.key(part.split, part.number, part.clips): config for config in own}
             keys += keyed

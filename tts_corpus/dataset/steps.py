@@ -89,7 +89,7 @@ def add_durations(
     vocab: Vocab | None = None,
     duration_hop: float | None = None,
 ) -> Any:
-    """Set ``durations`` to frames of ``recipe`` for each token, summing to ``num_frames``. Call ``add_mels`` first.
+    """Set ``durations``, frames for each token, to sum to the ``num_frames`` that ``add_mels`` gave.
 
     Times come from the file in ``alignments`` named after each ``id``, or else from a ``durations`` column,
     counted in steps of ``duration_hop`` seconds or in frames of the recipe. Label files can add pauses to the
@@ -107,7 +107,7 @@ def add_durations(
         ids, symbols = row.get("token_ids"), row.get("phones")
         if vocab and letters:
             symbols = vocab._split_all([row["text"]])[0]
-        given = files.find(row["id"]) if files else row["durations"]
+        given: Any = files.find(row["id"]) if files else row["durations"]
         if not labelled:
             given = read_frame_counts(given) if files else given
             count = len(given or ()) if ids is None else len(ids)
@@ -153,7 +153,7 @@ def add_duration_matrices(dataset: Any) -> Any:
         matrix = duration_matrix(np.array(row["durations"], np.int64))
         return {
             "duration_matrix": matrix.astype(np.uint8).reshape(-1),
-            "duration_matrix_shape": np.int32(matrix.shape),
+            "duration_matrix_shape": np.array(matrix.shape, np.int32),
         }
 
     features = {"duration_matrix": sequence("uint8"), "duration_matrix_shape": sequence("int32")}

@@ -71,7 +71,7 @@ def _aligner_settings(folder: Path) -> dict[str, Any]:
 def spell(
     clips: list[Clip], text: TextSettings, rejected: list[Rejection], *, prompts: bool = False
 ) -> list[Clip]:
-    """Set each clip's letters and symbols. Symbols stay empty for audio alone, and where labels will give them."""
+    """Set each clip's letters and symbols. Audio alone has none, and labels give theirs later."""
     written = [clip for clip in clips if clip.text]
     for clip, letters in zip(
         written, normalize_all([c.text or "" for c in written], text.normalizer), strict=True
