@@ -1,0 +1,46 @@
+"""The compiled searches, against a list of every path through a small chain."""
+
+import numpy as np
+import pytest
+
+from tts_corpus.alignment.aligner.search import Chain, best_path, posteriors
+
+FRAMES, STATES = 8, 7  # A pause, two states, an optional pause, two states and a pause.
+
+
+def every_path(chain, likelihoods):
+    paths = [((0,), 1.0)]  # The search starts from the first pause, before any frame.
+    for row in likelihoods:
+        paths = [
+            ((*path, state), weight * step * row[chain.column[state]])
+            for path, weight in paths
+            for state in range(STATES)
+            for source, step in [
+                (state, chain.stay[state]),
+                (state - 1, chain.enter[state]),
+                (chain.source[state], chain.skip[state]),
+            ]
+            if source == path[-1]
+        ]
+    return [(path[1:], weight) for path, weight in paths if path[-1] >= STATES - 2]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_searches_agree_with_enumeration(seed):
+    random = np.random.default_rng(seed)
+    source = np.array([-1, -1, -1, -1, 2, -1, -1])
+    stay, enter, skip = random.uniform(0.1, 0.9, (3, STATES))
+    chain = Chain(np.array([0, 1, 2, 0, 3, 1, 0]), source, stay, enter, skip * (source >= 0))
+    likelihoods = random.uniform(0.01, 1, (FRAMES, 4)).astype(np.float32)
+    paths = every_path(chain, likelihoods)
+
+    needed = np.array([4, 3, 2, 2, 1, 0, 0])
+    best = best_path(np.log(likelihoods), chain, needed, STATES)
+    assert tuple(best) == max(paths, key=lambda pair: pair[1])[0]
+
+    expected = np.zeros(likelihoods.shape)
+    for path, weight in paths:
+        expected[np.arange(FRAMES), chain.column[list(path)]] += weight
+    chances, stays, _ = posteriors(likelihoods, chain, np.zeros(FRAMES, np.int64), STATES)
+    assert chances == pytest.approx(expected / expected.sum(axis=1, keepdims=True), abs=1e-5)
+    assert stays.sum() == pytest.approx(FRAMES)
