@@ -23,6 +23,12 @@ def digest_file(path: str | os.PathLike[str]) -> str:
     return hasher.hexdigest()
 
 
+def has_digest(expected: tuple[Path, str]) -> bool:
+    """Whether the file is there and whole."""
+    path, digest = expected
+    return path.is_file() and digest_file(path) == digest
+
+
 def digest_values(*values: object) -> str:
     """The digest of JSON-like values; the same in every process and on every machine."""
     return digest_bytes(json.dumps(values, sort_keys=True).encode())

@@ -31,14 +31,23 @@ class Workers:
     def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Yield the results in order, taking only a few jobs a worker ahead, so that memory stays bounded."""
         if self.executor is None:
-            yield from map(function, jobs)
-            return
-        waiting = iter(jobs)
+            return map(function, jobs)
+        submit = self.executor.submit
+        return self._results((submit(function, job) for job in jobs), 4 * self.count)
+
+    def start(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+        """Like ``map``, for small jobs: all are submitted now, and run while the caller does other work."""
+        if self.executor is None:
+            return map(function, jobs)
+        futures = [self.executor.submit(function, job) for job in jobs]
+        return self._results(iter(futures), len(futures))
+
+    @staticmethod
+    def _results(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
         running: deque[Future[Result]] = deque()
         try:
             while True:
-                for job in islice(waiting, 4 * self.count - len(running)):
-                    running.append(self.executor.submit(function, job))
+                running.extend(islice(futures, ahead - len(running)))
                 if not running:
                     return
                 yield running.popleft().result()

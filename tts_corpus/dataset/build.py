@@ -14,7 +14,7 @@ from tts_corpus.dataset.catalogue import Catalogue, Lineage, Selection, open_sou
 from tts_corpus.dataset.clip import Clip
 from tts_corpus.dataset.index import write_index
 from tts_corpus.dataset.manifest import SPLITS, CardText, Manifest, SplitSummary
-from tts_corpus.dataset.previous import Previous, read_previous
+from tts_corpus.dataset.previous import Previous
 from tts_corpus.dataset.settings import Settings, load_settings
 from tts_corpus.dataset.sharding import Sharded, Sharder
 from tts_corpus.dataset.splits import we_choose
@@ -42,7 +42,7 @@ def build(source: str | os.PathLike[str], output: str | os.PathLike[str], **opti
     Building into the same folder again redoes only what changed. Raises CorpusError, and then leaves an
     earlier corpus in that folder as it was.
 
-    >>> build("sample", "out", recipes=["hifigan", "vits"], validation=2).splits  # doctest: +SKIP
+    >>> build("sample", "out", recipes=["hifigan", "vits"], validation=2).splits
     {'train': 18, 'validation': 2}
     """
     settings = load_settings(source, options)
@@ -60,7 +60,7 @@ def build(source: str | os.PathLike[str], output: str | os.PathLike[str], **opti
 
 
 def _build(settings: Settings, source: Source, target: Path, staging: Path, workers: Workers) -> BuildSummary:
-    previous = read_previous(target, staging, workers)
+    previous = Previous(target, staging, workers)
     lineage = _lineage(settings, previous)
     catalogue = Catalogue(settings, source, lineage, workers)
     sharder = Sharder(settings, previous, staging, workers)

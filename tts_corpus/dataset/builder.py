@@ -30,9 +30,10 @@ class TtsCorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
     It takes the options of ``build`` as keywords, and lists the lines that it leaves out in ``rejected``.
     A transcript's durations come as written, for ``add_durations``.
 
-    >>> builder = TtsCorpusBuilder(data_dir="sample")  # doctest: +SKIP
-    >>> builder.download_and_prepare()  # doctest: +SKIP
-    >>> builder.as_dataset(split="train")  # doctest: +SKIP
+    >>> builder = TtsCorpusBuilder(data_dir="sample")
+    >>> builder.download_and_prepare()
+    >>> len(builder.as_dataset(split="train"))
+    20
     """
 
     VERSION = datasets.Version("1.0.0")

@@ -1,6 +1,7 @@
 """Column types, in the form that both ``datasets`` 3 and later read, and Arrow arrays of them.
 
-A build never imports ``datasets``: that takes a second in each worker, longer than a small rebuild.
+A build never imports ``datasets``, nor calls ``pyarrow.array``, which imports pandas. Either would cost each
+worker more time than a small rebuild takes, so arrays are put together from their buffers.
 """
 
 import json
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from tts_corpus.errors import CorpusError
 
 Feature = dict[str, Any]
 
@@ -53,31 +56,62 @@ def table(rows: Sequence[Mapping[str, Any]], features: Mapping[str, Feature]) ->
 
 def split_rows(column: pa.ChunkedArray, feature: Feature) -> list[Any]:
     """The reverse of ``table`` for one column of numbers, without a Python object for each element."""
-    array = column.combine_chunks()
     if feature["_type"] == "Value":
-        return list(array.to_pylist())
-    offsets = array.offsets.to_numpy()
-    flat = array.flatten()
-    if feature["_type"] == "Array2D":
-        values = flat.flatten().to_numpy().reshape(-1, feature["shape"][1])
+        return list(column.to_pylist())
+    rows: list[Any] = []
+    for chunk in column.chunks:
+        offsets, flat = np.from_dlpack(chunk.offsets), chunk.flatten()
+        if feature["_type"] == "Array2D":
+            values = np.from_dlpack(flat.flatten()).reshape(-1, feature["shape"][1])
+        else:
+            values = np.from_dlpack(flat)
+        rows += np.split(values, offsets[1:-1] - offsets[0])[: len(chunk)]
+    return rows
+
+
+def _array(cells: Sequence[Any], feature: Feature) -> pa.Array:
+    kind, arrow = feature["_type"], arrow_type(feature)
+    if kind == "Audio":
+        sounds = _blobs([cell["bytes"] for cell in cells], pa.binary())
+        names = _array([cell["path"] for cell in cells], value("string"))
+        return pa.Array.from_buffers(arrow, len(cells), [None], children=[sounds, names])
+    if arrow == pa.string():
+        return _blobs([None if cell is None else cell.encode() for cell in cells], arrow)
+    if kind == "Value":
+        return _numbers(np.array(cells, feature["dtype"]))
+    present = [cell for cell in cells if cell is not None]
+    dtype = feature.get("feature", feature)["dtype"]
+    if dtype == "string":
+        values = _array([item for cell in present for item in cell], value("string"))
     else:
-        values = flat.to_numpy()
-    return list(np.split(values, offsets[1:-1] - offsets[0]))
-
-
-def _array(cells: list[Any], feature: Feature) -> pa.Array:
-    kind = feature["_type"]
-    dtype = feature["feature"]["dtype"] if kind == "Sequence" else feature.get("dtype")
-    if kind in ("Value", "Audio") or dtype == "string" or not cells:
-        return pa.array(cells, arrow_type(feature))
-    offsets = _offsets(np.cumsum([0, *map(len, cells)]))
-    values = pa.array(np.concatenate(cells, dtype=dtype).reshape(-1))
+        values = _numbers(np.concatenate(present, dtype=dtype) if present else np.zeros(0, dtype))
     if kind == "Array2D":
-        values = pa.ListArray.from_arrays(
-            _offsets(np.arange(0, len(values) + 1, feature["shape"][1])), values
+        frames = _offsets(np.arange(0, len(values) + 1, feature["shape"][1]))
+        count = len(values) // feature["shape"][1]
+        values = pa.Array.from_buffers(arrow.value_type, count, [None, frames], children=[values])
+    return pa.Array.from_buffers(arrow, len(cells), _layout(cells), children=[values])
+
+
+def _numbers(values: NDArray[Any]) -> pa.Array:
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, pa.py_buffer(values)])
+
+
+def _blobs(cells: Sequence[bytes | None], kind: pa.DataType) -> pa.Array:
+    return pa.Array.from_buffers(
+        kind, len(cells), [*_layout(cells), pa.py_buffer(b"".join(filter(None, cells)))]
+    )
+
+
+def _layout(cells: Sequence[Any]) -> list[pa.Buffer | None]:
+    """The validity and the offsets of cells that have a length."""
+    valid = [cell is not None for cell in cells]
+    validity = None if all(valid) else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return [validity, _offsets(np.cumsum([0, *(0 if cell is None else len(cell) for cell in cells)]))]
+
+
+def _offsets(values: NDArray[np.int64]) -> pa.Buffer:
+    if values[-1] >= 1 << 31:
+        raise CorpusError(
+            "A batch holds more than Arrow's 32-bit offsets can count. Split the longest clips."
         )
-    return pa.ListArray.from_arrays(offsets, values)
-
-
-def _offsets(values: NDArray[np.int64]) -> pa.Array:
-    return pa.array(values, pa.int32())  # Checked: an overflow raises.
+    return pa.py_buffer(values.astype(np.int32))

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 class Corpus:
     """``location`` is a built folder, ``org/name`` or ``org/name@version``. Raises CorpusError otherwise.
 
-    >>> corpus = Corpus("out")  # doctest: +SKIP
-    >>> corpus.load("train", recipe="hifigan")[0]["num_frames"]  # doctest: +SKIP
+    >>> Corpus("out").load("train", recipe="hifigan")[0]["num_frames"]
+    243
     """
 
     def __init__(self, location: str | os.PathLike[str], *, revision: str | None = None) -> None:

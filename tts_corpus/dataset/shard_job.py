@@ -123,7 +123,8 @@ def read_receipt(path: Path, location: Path) -> KnownShard | None:
 
 def _write_receipt(known: KnownShard) -> None:
     """Lets the next run keep this shard if this one is killed."""
-    record = {key: value for key, value in asdict(known).items() if key != "location"}
+    record = {**vars(known), "shard": vars(known.shard)}
+    del record["location"]
     partial = known.location.with_suffix(f".{os.getpid()}{PARTIAL_SUFFIX}")
     partial.write_text(json.dumps(record))
     partial.replace(known.location.with_suffix(RECEIPT_SUFFIX))

@@ -31,7 +31,7 @@ class Sharder:
         self._layout: Layout = previous.layout
         self._by_key: dict[str, KnownShard] = {}
         self._rows: dict[str | None, dict[str, tuple[KnownShard, int]]] = {}
-        self._learn(previous.shards)
+        self._learn(previous.whole_shards())
         self.computed: set[str] = set()
         self.failed: dict[str, Rejection] = {}
 
@@ -78,8 +78,10 @@ class Sharder:
     def _run(self, jobs: Sequence[ShardJob]) -> None:
         if not jobs:
             return
+        # A lone job is done here before a worker has imported what it needs.
+        workers = self._workers if len(jobs) > 1 or self._settings.options.scheduler else Workers()
         with progress.task("Writing shards", sum(len(job.clips) for job in jobs)) as advance:
-            for job, result in zip(jobs, self._workers.map(run_job, jobs), strict=True):
+            for job, result in zip(jobs, workers.map(run_job, jobs), strict=True):
                 self._learn(result.shards)
                 self.computed.update(result.computed)
                 self.failed.update({rejection.id: rejection for rejection in result.rejected})

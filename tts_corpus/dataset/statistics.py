@@ -40,7 +40,9 @@ def recipe_statistics(paths: Iterable[Path], features: Mapping[str, Feature]) ->
     moments: dict[str, dict[int | None, _Moments]] = {name: defaultdict(_Moments) for name in names}
     for path in paths if names else ():
         with pq.ParquetFile(path) as file:
-            table = file.read([name for name in ("speaker_id", *names) if name in features])
+            table = file.read(
+                [name for name in ("speaker_id", *names) if name in features], use_threads=False
+            )
         speakers = table["speaker_id"].to_pylist() if "speaker_id" in features else [0] * len(table)
         for name in names:
             for speaker, stored in zip(speakers, split_rows(table[name], features[name]), strict=True):

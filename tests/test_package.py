@@ -1,0 +1,70 @@
+import doctest
+import importlib
+import subprocess
+import sys
+from dataclasses import fields
+
+import pytest
+
+import tts_corpus as tc
+from tests.support import ROOT, cli
+from tts_corpus.dataset.options import Options
+
+HEAVY = {
+    "numpy",
+    "scipy",
+    "numba",
+    "pyarrow",
+    "datasets",
+    "pandas",
+    "torch",
+    "tensorflow",
+    "matplotlib",
+    "pydantic",
+}
+
+
+def modules_after(code, *arguments):
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
+    done = subprocess.run([sys.executable, "-c", report + code, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return set(done.stderr.split())
+
+
+def test_import_and_help_load_nothing_heavy():
+    loaded = modules_after("import tts_corpus.__main__", "build", "--help")
+    assert ("typer" in loaded, loaded & HEAVY) == (True, set())
+
+
+def test_a_build_loads_neither_datasets_nor_pandas(tmp_path):
+    cli("sample", tmp_path / "sample")
+    for options in ("", "tokens='letters'"):  # The second copies mels from the first.
+        code = f"import tts_corpus as tc; tc.build(sys.argv[1], sys.argv[2], {options})"
+        assert not modules_after(code, tmp_path / "sample", tmp_path / "out") & {
+            "datasets",
+            "pandas",
+            "torch",
+        }
+
+
+def test_every_option_is_in_the_manual():
+    page = (ROOT / "docs/building.md").read_text("utf-8")
+    assert [field.name for field in fields(Options) if f"`{field.name}`" not in page] == []
+
+
+@pytest.mark.parametrize("name", [name for name in tc.__all__ if name != "__version__"])
+def test_docstring_examples(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("sample", "sample")
+    cli("build", "sample", "-o", "out")
+    public = getattr(tc, name)
+    assert public.__doc__
+    runner, scope = doctest.DocTestRunner(), {**vars(importlib.import_module(public.__module__)), "tc": tc}
+    for example in doctest.DocTestFinder().find(public, name, globs=scope):
+        assert runner.run(example).failed == 0
+
+
+def test_the_demo(tmp_path):
+    shown = subprocess.check_output([sys.executable, "-m", "tts_corpus.demo", tmp_path], text=True)
+    assert "The ferry leaves" in shown
+    assert "duration_matrix" in shown
