@@ -2,6 +2,7 @@
 
 All three get the same audio, phones and word boundaries, and each is timed as a whole process. Our
 settings were chosen on other Festival sentences in the voices ked and slt, and are the same everywhere.
+viter takes minutes over a long corpus, so it runs on those only with --full.
 """
 
 import json
@@ -21,6 +22,7 @@ from tts_corpus.alignment.aligner import Script
 from tts_corpus.transcripts.source import read_source
 
 WORK = SCRATCH / "align"
+BOTH = ("pocketsphinx", "viter")
 Times = dict[str, list[Span]]
 
 
@@ -29,7 +31,7 @@ class Case:
     name: str
     transcript: Path
     reference: Times
-    english: bool = True
+    peers: tuple[str, ...] = BOTH
 
 
 def read_textgrids(folder: Path) -> Times:
@@ -70,7 +72,7 @@ def align_all(case: Case) -> dict[str, tuple[Times, float]]:
     seconds = sum(soundfile.info(clip["path"]).duration for clip in clips)
     ours = run([*COMMAND, "align", case.transcript, "-o", WORK / "ours"])
     results = {"tts-corpus": (read_textgrids(WORK / "ours"), ours.cpu_seconds / seconds)}
-    for peer in ["pocketsphinx", "viter"] if case.english else ["viter"]:
+    for peer in case.peers:
         done = run([sys.executable, "-m", "benchmarks.align_peers", peer, WORK], **ONE_THREAD)
         found = json.loads((WORK / f"{peer}.json").read_text())
         times = {clip: [Span(*span) for span in spans] for clip, spans in found.items()}
@@ -113,12 +115,13 @@ def main() -> None:
     table("Agreement with the Montreal Forced Aligner", header, lines)
 
     lines = []
-    for name, corpus, english in [
-        ("Festival kal", festival_corpus(["kal"], first=2000, clips=135), True),
-        ("Festival kal, ked and slt", festival_corpus(), True),
-        ("espeak-ng Spanish, three voices", spanish_corpus(), False),
+    slow = ("viter",) if "--full" in sys.argv else ()
+    for name, corpus, peers in [
+        ("Festival kal", festival_corpus(["kal"], first=2000, clips=135), ("pocketsphinx", *slow)),
+        ("Festival kal, ked and slt", festival_corpus() if slow else festival_corpus(clips=30), BOTH),
+        ("espeak-ng Spanish, three voices", spanish_corpus(), slow),
     ]:
-        case = Case(name, corpus / "metadata.csv", true_times(corpus), english)
+        case = Case(name, corpus / "metadata.csv", true_times(corpus), peers)
         lines += rows(name, align_all(case), case.reference)
     table("Error against the synthesiser's own times", header, lines)
 
