@@ -1,5 +1,198 @@
 """The vocab and stats commands."""
 
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from tts_corpus.cli import output
+from tts_corpus.errors import CorpusError, OptionError
+
+if TYPE_CHECKING:
+    from tts_corpus.report.stats_census import Census
+
 app = typer.Typer()
+
+_BAR_WIDTH = 40
+_MOST_LISTED = 20
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+Sources = Annotated[
+    list[str], typer.Argument(help="A built folder, org/name[@version], a transcript, or TFRecord files.")
+]
+Schema = Annotated[str | None, _text("vits|sequence|las|t2t", "Read TFRecords of this schema.")]
+Split = Annotated[str | None, _text("NAME", "Count only this split of a built corpus.")]
+Tokens = Annotated[str | None, _text("letters|phones", "What to count. [default: phones, if any]")]
+Vocabulary = Annotated[
+    Path | None, typer.Option("--vocab", metavar="FILE", help="The symbols of a transcript or of TFRecords.")
+]
+Columns = Annotated[str | None, _text("NAMES", "A transcript's columns, as for build.")]
+Encoding = Annotated[str | None, _text("NAME", "A transcript's encoding, as for build.")]
+Normalizer = Annotated[str | None, _text("NAME", "A transcript's normalizer, as for build.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+@app.command()
+def vocab(
+    source: Sources,
+    target: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
+    ] = None,
+    counts: Annotated[bool, typer.Option("--counts", help="Add a tab and each symbol's count.")] = False,
+    schema: Schema = None,
+    split: Split = None,
+    tokens: Tokens = None,
+    symbols: Vocabulary = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    normalizer: Normalizer = None,
+    as_json: Json = False,
+) -> None:
+    """List the symbols by id, one a line, as build --vocab reads them."""
+    from tts_corpus.export.names import name_list
+
+    if target and any(target.resolve() == Path(name).resolve() for name in source):
+        raise OptionError(f"{target} is the input. Give another file as the output.")
+    reading = {"columns": columns, "encoding": encoding, "normalizer": normalizer}
+    census = _census(source, schema, audio=False, split=split, tokens=tokens, vocab=symbols, **reading)
+    if not census.symbols:
+        raise CorpusError(f"{source[0]} holds audio without text, so it has no vocabulary.")
+    if census.rejected:
+        output.note(f"Warning: some lines are left out: {_listed(census.rejected)}.")
+    content = name_list(census.symbols, census.counts if counts else None)
+    if target:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+        output.note(f"Wrote {output.count(len(census.symbols), 'symbol')} to {target}")
+    if as_json:
+        output.say_json({"symbols": census.symbols, "counts": census.counts})
+    elif not target and sys.stdout.isatty():
+        output.say(content.decode().removesuffix("\n"))
+    elif not target:
+        sys.stdout.buffer.write(content)  # Into a pipe it is a file: UTF-8 and exact, whatever the locale.
+
+
+@app.command()
+def stats(
+    source: Sources,
+    max_frames: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Say how many clips have more frames.")
+    ] = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Say how many clips have more tokens.")
+    ] = None,
+    rare: Annotated[int, typer.Option(metavar="N", min=1, help="List symbols used under N times.")] = 10,
+    plot: Annotated[Path | None, _text("FILE", "Draw both histograms in a .png, .svg or .pdf.")] = None,
+    recipe: Annotated[str | None, _text("NAME", "Whose frames to count. [default: the first]")] = None,
+    schema: Schema = None,
+    split: Split = None,
+    tokens: Tokens = None,
+    symbols: Vocabulary = None,
+    columns: Columns = None,
+    encoding: Encoding = None,
+    normalizer: Normalizer = None,
+    audio_dir: Annotated[Path | None, _text("DIR", "Where a transcript's audio is, as for build.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show the size of a corpus, the lengths of its clips and its rare symbols."""
+    from tts_corpus.report.stats import summarise
+    from tts_corpus.report.stats_plot import plot_lengths
+
+    reading = {"columns": columns, "encoding": encoding, "normalizer": normalizer, "audio_dir": audio_dir}
+    census = _census(
+        source, schema, audio=True, split=split, tokens=tokens, vocab=symbols, recipe=recipe, **reading
+    )
+    figures = summarise(census, max_frames=max_frames, max_tokens=max_tokens, rare=rare)
+    if plot:
+        plot_lengths(census, plot, max_frames=max_frames, max_tokens=max_tokens)
+    if as_json:
+        output.say_json(figures)
+        return
+    _print_totals(figures, rare)
+    _print_lengths(f"Frames ({figures['recipe']})" if figures["recipe"] else "Frames", figures["frames"])
+    _print_lengths("Tokens", figures["tokens"])
+    _print_losses(figures, {"max_frames": max_frames, "max_tokens": max_tokens})
+
+
+def _census(sources: list[str], schema: str | None, *, audio: bool, **options: Any) -> "Census":
+    from tts_corpus.report.stats_census import Census, take_census
+
+    if options["tokens"] not in (None, "letters", "phones"):
+        raise OptionError(f"--tokens is {options['tokens']!r}, but must be letters or phones.")
+    if schema is None:
+        if len(sources) > 1:
+            raise OptionError("Give one corpus or transcript. Several TFRecord files need their --schema.")
+        return take_census(sources[0], audio=audio, **options)
+    from tts_corpus.export.tfrecord_scan import scan_tfrecords
+
+    given = {name: value for name, value in options.items() if value is not None}
+    if other := [name for name in given if name not in ("tokens", "recipe", "vocab")]:
+        raise OptionError(f"--{other[0].replace('_', '-')} does not apply to TFRecords.")
+    return Census(**vars(scan_tfrecords(sources, schema, **given)))
+
+
+def _listed(counts: Mapping[str, int], spell: Callable[[str], str] = str) -> str:
+    shown = [f"{spell(name)} {number:,}" for name, number in list(counts.items())[:_MOST_LISTED]]
+    return ", ".join(shown) + (f" and {len(counts) - len(shown):,} more" if len(counts) > len(shown) else "")
+
+
+def _print_totals(figures: dict[str, Any], rare: int) -> None:
+    hours = "not known"
+    if figures["hours"] is not None:
+        hours = f"{figures['hours']:,.2f} ({figures['hours'] * 60:,.1f} minutes)"
+        if figures["timed_clips"] < figures["clips"]:
+            hours += f", in the {output.count(figures['timed_clips'], 'clip')} of known length"
+    speakers = f"{figures['speakers']:,} ({_listed(figures['clips_by_speaker'])})"
+    rows = [
+        (
+            "Clips",
+            f"{figures['clips']:,}" + (f" ({_listed(figures['splits'])})" if figures["splits"] else ""),
+        ),
+        ("Hours", hours),
+        ("Speakers", speakers if figures["speakers"] else "none named"),
+        ("Symbols", f"{figures['symbols']:,}, of which {figures['used_symbols']:,} are used"),
+        (f"Rare (under {rare:,})", _listed(figures["rare_symbols"], repr) or "none"),
+    ]
+    if figures["rejected"]:
+        rows.append(("A build would reject", _listed(figures["rejected"])))
+    output.say_table(rows)
+
+
+def _print_lengths(title: str, spread: dict[str, Any] | None) -> None:
+    output.say()
+    if spread is None:
+        output.say(f"{title}: not known")
+        return
+    marks = ", ".join(f"{name} {round(value):,}" for name, value in spread.items() if name != "histogram")
+    output.say(f"{title}: {marks}")
+    tallest = max(part["clips"] for part in spread["histogram"])
+    rows = [
+        (
+            f"{part['from']}-{part['to']}",
+            f"{part['clips']:,}",
+            "#" * -(-part["clips"] * _BAR_WIDTH // tallest),
+        )
+        for part in spread["histogram"]
+    ]
+    output.say_table(rows, indent="  ")
+
+
+def _print_losses(figures: dict[str, Any], limits: dict[str, int | None]) -> None:
+    causes = {name: f"--{name.replace('_', '-')} {limit}" for name, limit in limits.items() if limit}
+    if causes:
+        output.say()
+    if len(causes) > 1:
+        causes["clips"] = "Both together"
+    for name, cause in causes.items():
+        if (lost := figures["lost"][name]) is None:
+            output.say(f"{cause}: these lengths are not known")
+        else:
+            clips = figures["clips"]
+            output.say(f"{cause} would lose {lost:,} of {output.count(clips, 'clip')} ({lost / clips:.1%})")

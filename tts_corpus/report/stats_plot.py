@@ -1,0 +1,33 @@
+"""The two length histograms as a picture."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tts_corpus.errors import OptionError
+from tts_corpus.extras import require
+from tts_corpus.report.stats import bin_edges, known
+from tts_corpus.report.stats_census import Census
+
+_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def plot_lengths(census: Census, path: Path, *, max_frames: int | None, max_tokens: int | None) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise OptionError(f"The name of the plot, {path}, must end in one of {', '.join(_SUFFIXES)}.")
+    # A figure made without pyplot never looks for a display.
+    figure = require("matplotlib.figure", "report").Figure(figsize=(10, 4))
+    figure.subplots_adjust(left=0.08, right=0.98, bottom=0.13, top=0.96)  # Automatic layout draws twice.
+    panels = (("Frames", census.frames, max_frames), ("Tokens", census.tokens, max_tokens))
+    for axes, (unit, values, limit) in zip(figure.subplots(1, 2), panels, strict=True):
+        axes.set(xlabel=f"{unit} per clip", ylabel="Clips")
+        if not len(lengths := known(values)):
+            axes.text(0.5, 0.5, "Not known", ha="center", transform=axes.transAxes)
+            continue
+        axes.stairs(*np.histogram(lengths, bin_edges(lengths, 40) - 0.5), fill=True, color="#3b6ea5")
+        axes.locator_params(integer=True)
+        if limit is not None:
+            axes.axvline(limit + 0.5, color="#b23a2f", label=f"{(lengths > limit).sum():,} over {limit:,}")
+            axes.legend(loc="upper right")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=120)
