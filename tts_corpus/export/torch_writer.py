@@ -1,0 +1,44 @@
+"""A corpus as shards that ``torch.load`` opens with nothing of ours: each is a list of dictionaries."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tts_corpus.dataset.arrays import GUIDE
+from tts_corpus.export.job import Job, Row
+from tts_corpus.export.shards import write_shards
+from tts_corpus.extras import require
+
+
+def write_torch(job: Job) -> None:
+    torch = require("torch", "torch")
+
+    def clips(split: str) -> Iterator[Row]:
+        for row in job.rows(split, list(job.features), audio=job.options.audio):
+            clip = {"speaker_id": 0, "text": row["text"] or "", **{name: row[name] for name in job.features}}
+            if GUIDE in clip:
+                clip[GUIDE] = clip[GUIDE].reshape(clip.pop(f"{GUIDE}_shape"))
+            if job.options.audio:
+                clip["waveform"] = job.waveform(row)
+            yield {
+                name: tensor(cell) if isinstance(cell, np.ndarray) else cell for name, cell in clip.items()
+            }
+
+    def tensor(array: Any) -> Any:
+        # A copy, since torch.save would store the whole row group that a view looks into.
+        return torch.from_numpy(array.astype(np.int64 if array.dtype.kind == "i" else array.dtype))
+
+    def size(clip: Row) -> int:
+        return sum(getattr(cell, "nbytes", 0) for cell in clip.values())
+
+    def save(path: Path, shard: Iterator[Row]) -> None:
+        # torch reports a full disk as a RuntimeError about positions, so Python does the writing.
+        buffer = io.BytesIO()
+        torch.save(list(shard), buffer)
+        path.write_bytes(buffer.getbuffer())
+
+    for split in job.splits:
+        write_shards(job, split, ".pt", clips(split), size, save)
