@@ -70,7 +70,7 @@ def render_card(manifest: Manifest) -> str:
 
 
 def with_repo(card: str, repo: str | None) -> str:
-    """The card with its examples loading ``repo``, or for None the folder that they run in."""
+    """The card with its examples loading ``repo``, or for None a path that the reader fills in."""
     start = re.search(r"^Loading needs only `datasets`", card, re.MULTILINE)
     prose, examples = (card[: start.start()], card[start.start() :]) if start else (card, "")
     calls = r'^(\w+ = (?:next\(iter\()?(?:load_dataset|tc\.Corpus)\()"(?:[^"\\\n]|\\.)*"'
@@ -78,7 +78,7 @@ def with_repo(card: str, repo: str | None) -> str:
 
 
 def _literal(repo: str | None) -> str:
-    return json.dumps(repo or ".")
+    return json.dumps(repo or "path/to/corpus")
 
 
 def _own_array(name: str) -> str:

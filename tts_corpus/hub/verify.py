@@ -83,7 +83,7 @@ def _check_columns(manifest: Manifest) -> None:
         for features in manifest.features.values():
             columns.schema(features)
         loading_metadata(manifest)
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise CorpusError(
             f"{MANIFEST} is damaged: a column has no known type ({error!r}). Run tts-corpus build again."
         ) from error
@@ -108,8 +108,8 @@ def _checked(store: Store, name: str, check: Callable[[Path], str | None]) -> Pa
 def _first(faults: Iterator[str]) -> str | None:
     try:
         return next(faults, None)
-    except (pa.ArrowException, OSError) as error:
-        return f"not a readable table: {error}"
+    except (pa.ArrowException, OSError, LookupError) as error:
+        return f"not the table that {MANIFEST} describes: {error}"
 
 
 def _digest_fault(file: StoredFile, path: Path) -> str | None:
