@@ -14,7 +14,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-cache
 
 install-check: .venv/.test
 	PYTHON=$(PYTHON) scripts/check_install.sh

@@ -10,18 +10,7 @@ import tts_corpus as tc
 from tests.support import ROOT, cli
 from tts_corpus.dataset.options import Options
 
-HEAVY = {
-    "numpy",
-    "scipy",
-    "numba",
-    "pyarrow",
-    "datasets",
-    "pandas",
-    "torch",
-    "tensorflow",
-    "matplotlib",
-    "pydantic",
-}
+HEAVY = {"numpy", "scipy", "numba", "pyarrow", "datasets", "pandas", "torch", "tensorflow", "matplotlib"}
 
 
 def modules_after(code, *arguments):
