@@ -66,7 +66,8 @@ def test_vctk(tmp_path):
     paths = [row["audio"]["path"] for split in corpus.splits for row in corpus.load(split)]
     assert len(paths) == 9
     assert all(path.endswith("_mic1.flac") for path in paths)
-    assert "p315" in {rejection["id"][:4] for rejection in rejections(tmp_path / "out")}
+    left_out = {(one["id"][:4], one["id"][-4:], one["reason"]) for one in rejections(tmp_path / "out")}
+    assert {("p315", "mic1", "missing_text"), ("p225", "mic2", "second_microphone")} <= left_out
     assert metadata["license"] == "cc-by-4.0"
 
 

@@ -158,7 +158,7 @@ def test_two_builds_into_one_folder(scene, versions, tmp_path):
     with building(source, out, "--json", env=gated(out, tmp_path)) as process:
         reached(tmp_path)
         second = cli("build", source, "-o", out, *FLAGS)
-        assert (second.status, "Another build is writing" in second.err) == (1, True)
+        assert (second.status, "Another build or push is using" in second.err) == (1, True)
         (tmp_path / "go").touch()
         assert json.loads(process.communicate()[0])["clips"] == CLIPS
     assert snapshot(out) == snapshot(versions / "rebuild")

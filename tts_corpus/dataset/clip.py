@@ -9,8 +9,10 @@ from tts_corpus.errors import ClipError, Rejection
 if TYPE_CHECKING:
     from tts_corpus.alignment.timing import Timing
 
-# Rejections that the user asked for. --strict lets them pass.
-FILTERS = frozenset({"excluded", "limit", "max_frames", "max_seconds", "max_tokens", "min_seconds"})
+# Rejections that are a choice and no fault. --strict lets them pass.
+FILTERS = frozenset(
+    {"excluded", "limit", "max_frames", "max_seconds", "max_tokens", "min_seconds", "second_microphone"}
+)
 
 
 @dataclass(slots=True)

@@ -33,7 +33,7 @@ def claim(folder: Path) -> Iterator[Path]:
         lock.acquire()
     except (Timeout, FileNotFoundError) as error:
         raise CorpusError(
-            f"Another build is writing to {folder}. Wait for it, or choose another folder."
+            f"Another build or push is using {folder}. Wait for it to end, then try again."
         ) from error
     try:
         yield work

@@ -63,6 +63,10 @@ def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, encoding: str | No
             _read_text(utterance, _own_files(files, listing, audio.audio[stem], name), encoding)
         if shown != utterance.audio:
             problem = "bad_name", f"the name of {shown} is not valid UTF-8; rename the file"
+        elif (
+            sidecars and utterance.text is None and stem.endswith("_mic2") and f"{stem[:-1]}1" in audio.audio
+        ):
+            problem = "second_microphone", f"{shown} is the same speech as its _mic1 file"
         elif sidecars and utterance.text is None:
             problem = "missing_text", f"{shown} has no .txt or .lab file of its own"
         else:
