@@ -74,3 +74,9 @@ def test_faults_in_corpus_toml_are_named(source, tmp_path, text, message):
     (source / "corpus.toml").write_text(text)
     with pytest.raises(tc.CorpusError, match=message):
         tc.build(source, tmp_path / "out")
+
+
+def test_a_split_flag_replaces_the_files_rule_for_that_split(source, tmp_path):
+    (source / "CORPUS.TOML").write_text("validation = 0.5\n")
+    tc.build(source / "CORPUS.TOML", tmp_path / "out", validation_pattern="b")
+    assert list(tc.Corpus(tmp_path / "out").load("validation")["id"]) == ["b"]

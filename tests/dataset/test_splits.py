@@ -113,3 +113,33 @@ def test_base_continues_ids_and_splits_in_another_folder(build, tmp_path):
     assert len(members(second, "validation")) == 4
     one, two = tc.Corpus(tmp_path / "one"), tc.Corpus(tmp_path / "two")
     assert (two.vocab.symbols, two.speakers) == ((*one.vocab.symbols, "!", "A"), [*one.speakers, "aaron"])
+
+
+def test_base_given_again_keeps_what_the_folder_has_added(build, tmp_path, caplog):
+    build(lines(range(10)), "one", validation=0.3)
+    added = [*lines(range(10)), *(f"new{n}|zed|Z{n}." for n in range(20))]
+    first = build(added, "two", base=tmp_path / "one")
+    before = tc.Corpus(tmp_path / "two")
+    second = build([*(line + " A" for line in added), "last|cy|C"], "two", base=tmp_path / "one")
+    after = tc.Corpus(tmp_path / "two")
+    assert first.items() <= second.items()
+    assert (after.vocab.symbols, after.speakers) == (
+        (*before.vocab.symbols, "A", "C"),
+        [*before.speakers, "cy"],
+    )
+    assert "renumbered" not in caplog.text
+
+    build([*lines(range(10)), "other|voice0|Q"], "one", validation=0.3)
+    build(added, "two", base=tmp_path / "one")
+    assert "letters are renumbered" in caplog.text
+
+
+def test_holding_out_every_speaker_fails(build):
+    with pytest.raises(tc.CorpusError, match="none to train on"):
+        build(lines(range(4)), test_speakers="voice0,voice1,voice2")
+
+
+def test_an_edit_that_puts_one_text_on_both_sides_is_reported(build, caplog):
+    first = build(lines(range(4)), validation=1)
+    assert build([line[:15] + "Same." for line in lines(range(4))], validation=1) == first
+    assert "now in two" in caplog.text

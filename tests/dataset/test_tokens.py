@@ -143,3 +143,40 @@ def test_g2p_in_build_and_encode(build, tmp_path, g2p, phones):
     (tmp_path / "lexicon.txt").unlink()
     assert [corpus.encode(line[2:]) for line in lines] == [row["token_ids"] for row in rows.values()]
     assert g2p in json.loads((tmp_path / "out/corpus.json").read_text())["settings"]["g2p_version"].lower()
+
+
+@pytest.mark.parametrize(
+    "text", ["_\n~\n \na\nb\n  \n", "_\t0\n~\t1\n \t2\na\t3\nb\t4\n", "_\t0\n~\t0\n \t9\na\t7\nb\t7\n"]
+)
+def test_numbers_and_trailing_spaces_in_a_vocabulary(tmp_path, text):
+    (tmp_path / "vocab.txt").write_text(text)
+    assert tc.Vocab.from_file(tmp_path / "vocab.txt").encode("a b") == [3, 2, 4, 1]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"vocab": ["N 1", "AW1 0"]}, "line 1 gives the id 1"),
+        ({"vocab": ["N\t1", "AW1\t2"]}, "line 1 gives the id 1"),
+        ({"speakers": ["anna\t0", "nick\t5"]}, "line 2 gives the id 5"),
+        ({"speakers": ["anna", "nick", "anna"]}, "'anna' twice"),
+    ],
+)
+def test_files_whose_ids_are_in_doubt_are_refused(build, files, message):
+    with pytest.raises(tc.CorpusError, match=message):
+        build(PHONES, files)
+
+
+def test_composed_and_decomposed_names_are_one(build):
+    files = {"speakers": ["Zoe\u0308", " "], "vocab": ["<pad>", "<eos>", "e\u0301"]}
+    corpus, rows = build(["a|Zoë|é", "b|Zoe\u0308|éé"], files, columns="id,speaker,text")
+    assert (corpus.speakers, rows["b"]["token_ids"]) == (["Zoë"], [2, 2, 1])
+
+
+def test_unknown_tokens_are_reported_and_encoded_as_stored(build, tmp_path, caplog):
+    corpus, rows = build(["a|Go."], {"vocab": ["<pad>", "<eos>", "g", "ow"]}, g2p="festival", unknown=True)
+    assert corpus.encode("Go.") == rows["a"]["token_ids"] == [4, 2, 3, 4, 4]
+    assert "60% of the tokens become <unk>" in caplog.text
+    corpus, _ = build(PHONES, unknown=True)
+    with pytest.raises(tc.CorpusError, match="--g2p"):
+        corpus.encode("Go now")

@@ -95,6 +95,8 @@ def load_array(spec: ArraySpec, clip: Clip, num_frames: int, recipe: Recipe) -> 
         raise ClipError(
             "array_shape", f"{name} of {spec.name} has {len(array)} rows for {wanted} {unit}{advice}"
         )
+    if array.dtype == np.float64 and np.abs(array).max() > np.finfo(np.float32).max:
+        raise ClipError("bad_array", f"{name} holds values too large for float32")
     return np.pad(array.astype(np.float32), ((0, wanted - len(array)), (0, 0)))
 
 

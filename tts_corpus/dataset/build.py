@@ -10,9 +10,10 @@ from typing import Any
 
 from tts_corpus.dataset import folder
 from tts_corpus.dataset.card import render_card
-from tts_corpus.dataset.catalogue import Catalogue, Lineage, Selection, open_source
+from tts_corpus.dataset.catalogue import Catalogue, Selection, open_source
 from tts_corpus.dataset.clip import Clip
 from tts_corpus.dataset.index import write_index
+from tts_corpus.dataset.lineage import Lineage, find_lineage
 from tts_corpus.dataset.manifest import SPLITS, CardText, Manifest, SplitSummary
 from tts_corpus.dataset.previous import Previous
 from tts_corpus.dataset.settings import Settings, load_settings
@@ -61,7 +62,7 @@ def build(source: str | os.PathLike[str], output: str | os.PathLike[str], **opti
 
 def _build(settings: Settings, source: Source, target: Path, staging: Path, workers: Workers) -> BuildSummary:
     previous = Previous(target, staging, workers)
-    lineage = _lineage(settings, previous)
+    lineage = find_lineage(settings.options.base, previous.manifest, previous.splits)
     catalogue = Catalogue(settings, source, lineage, workers)
     sharder = Sharder(settings, previous, staging, workers)
     sharded = None
@@ -103,17 +104,6 @@ def _workers(settings: Settings, source: Source, staging: Path) -> AbstractConte
 
         return cluster_workers(options.scheduler, staging, [found.path for found in source.recordings[:1]])
     return local_workers(options.jobs or (1 if len(source.recordings) < _FEW_CLIPS else None))
-
-
-def _lineage(settings: Settings, previous: Previous) -> Lineage | None:
-    if settings.options.base is None:
-        return Lineage(previous.manifest, previous.splits) if previous.manifest else None
-    from tts_corpus.dataset.corpus import Corpus
-
-    base = Corpus(settings.options.base)
-    index = base._index(["id", "split"]).to_pydict()
-    splits = base._manifest.former_splits | dict(zip(index["id"], index["split"], strict=True))
-    return Lineage(base._manifest, splits, borrowed=True)
 
 
 def _manifest(

@@ -1,17 +1,18 @@
 """From a source to the clips that a corpus will hold, with their splits and ids. No audio is decoded here."""
 
 import logging
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tts_corpus.alignment.labels import SUFFIXES
 from tts_corpus.dataset.arrays import ArraySpec, attach_array
 from tts_corpus.dataset.clip import Clip, sift
 from tts_corpus.dataset.encoding import like_labels
 from tts_corpus.dataset.filters import check_size, without_excluded
-from tts_corpus.dataset.manifest import Manifest, TextSettings
+from tts_corpus.dataset.lineage import Lineage, continued_splits
+from tts_corpus.dataset.manifest import TextSettings
 from tts_corpus.dataset.numbering import Numbering
 from tts_corpus.dataset.probing import probe_clips
 from tts_corpus.dataset.settings import Settings
@@ -25,15 +26,6 @@ from tts_corpus.transcripts.source import Source, read_prompts, read_source
 from tts_corpus.workers import Workers
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Lineage:
-    """The corpus whose ids and splits carry on. ``borrowed`` is true for one given as ``base``."""
-
-    manifest: Manifest
-    splits: Mapping[str, str]
-    borrowed: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,7 +61,7 @@ class Catalogue:
     def __init__(self, settings: Settings, source: Source, lineage: Lineage | None, workers: Workers) -> None:
         options = self._options = settings.options
         self._rejected = rejected = list(source.rejected)
-        self.split_rules, self.earlier_splits = _continued_splits(split_rules(options), lineage)
+        self.split_rules, self.earlier_splits = continued_splits(split_rules(options), lineage)
         clips = [
             _clip(found.utterance, found.split, options.language, found.path, found.name)
             for found in source.recordings
@@ -93,6 +85,7 @@ class Catalogue:
         for spec in settings.arrays:
             measured, clips = attach_array(spec, clips, rejected)
             self.arrays.append(measured)
+        self._numbering.warn_of_odd_ids(clips)
         self._clips = clips
         self._named_splits = [clip.split for clip in clips]
         self._prompts = self._read_prompts(options.prompts) if options.prompts and clips else []
@@ -175,7 +168,7 @@ def _clip(line: Utterance, split: str, language: str | None, path: str = "", nam
         line.text,
         line.raw_text,
         line.phones,
-        line.speaker or None,
+        unicodedata.normalize("NFC", line.speaker) if line.speaker else None,
         language or line.language or None,
         line.durations,
         path,
@@ -186,17 +179,3 @@ def _clip(line: Utterance, split: str, language: str | None, path: str = "", nam
 def _has_speaker(clip: Clip) -> None:
     if not clip.speaker:
         raise ClipError("no_speaker", "the line names no speaker, and others do")
-
-
-def _continued_splits(
-    rules: dict[str, Any], lineage: Lineage | None
-) -> tuple[dict[str, Any], Mapping[str, str]]:
-    """The rules in force, and the earlier splits that still bind under them."""
-    if lineage is None:
-        return rules, {}
-    if lineage.borrowed and not rules:
-        return lineage.manifest.split_rules, lineage.splits
-    if rules != lineage.manifest.split_rules:
-        return rules, {}
-    # A clip that a pattern, a speaker or a transcript no longer names was moved by its owner.
-    return rules, {clip: split if split in rules else "train" for clip, split in lineage.splits.items()}

@@ -139,16 +139,18 @@ class Corpus:
         elif vocab.tokens == "letters":
             return vocab.encode(text, speaker=speaker)
         else:
-            try:
-                return vocab.encode(text.strip().removeprefix("{").removesuffix("}"), speaker=speaker)
-            except ClipError as error:
+            symbols = text.strip().removeprefix("{").removesuffix("}").split()
+            known = [symbol in vocab._index for symbol in vocab._for_speaker(symbols, speaker)]
+            if not all(known) and not (vocab.unknown and any(known)):
                 raise CorpusError(
-                    f"This corpus's tokens are phones that came with it, and {error.detail.split(';')[0]}. "
-                    "Give phones with spaces between them, or a text and --g2p festival or espeak."
-                ) from error
-        known = {symbol.removesuffix(f"_{speaker}") for symbol in vocab.symbols}
-        if not settings.marks or "<_START_>" not in known:
-            symbols = like_labels(symbols, known, edges=not settings.trim_pauses)
+                    f"This corpus's tokens are phones that came with it, and {symbols[known.index(False)]!r} "
+                    "is none of them. Give phones with spaces between them, or a text and --g2p."
+                )
+            return vocab.encode(symbols, speaker=speaker)
+        plain = {symbol.removesuffix(f"_{speaker}") for symbol in vocab.symbols}
+        # A transcript's own phones may or may not be in the style of our G2P, with its marks.
+        if not settings.marks or not (self._manifest.settings.g2p or "<_START_>" in plain):
+            symbols = like_labels(symbols, plain, edges=not settings.trim_pauses)
         return vocab.encode(symbols, speaker=speaker)
 
     def _encoding_settings(

@@ -1,6 +1,7 @@
 """Ids for tokens and speakers. They are only ever appended, so that a checkpoint outlives a rebuild."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -26,7 +27,9 @@ class Numbering:
         self._given_speakers: set[str] | None = None
         self._given_vocab: Vocab | None = None
         if options.speakers:
-            self._speakers = _continuing(read_names(options.speakers), self._speakers, options.speakers.name)
+            self._speakers = _continuing(
+                read_names(options.speakers, speakers=True), self._speakers, options.speakers.name
+            )
             self._given_speakers = set(self._speakers)
         if options.vocab and text.tokens:
             symbols = read_names(options.vocab)
@@ -39,6 +42,8 @@ class Numbering:
     def check(self, clip: Clip) -> None:
         """Raise ClipError if the user's files lack the clip's speaker or one of its symbols."""
         if self._given_speakers is not None and clip.path and clip.speaker not in self._given_speakers:
+            if clip.speaker is None:
+                raise ClipError("no_speaker", "the line names no speaker, and --speakers needs one")
             raise ClipError("unknown_speaker", f"the speaker list lacks {clip.speaker!r}; add a line for it")
         if self._text.speaker_phones and not clip.speaker:
             raise ClipError("no_speaker", "speaker-dependent phones need a speaker")
@@ -64,22 +69,26 @@ class Numbering:
             for clip in [*clips, *prompts]:
                 clip.token_ids = pack_ids(vocab, vocab._for_speaker(clip.symbols, clip.speaker))
             vocabularies[kind] = list(vocab.symbols)
-            first = vocab.symbols[0]
-            if self._given_vocab and any(
-                first in clip.symbols
-                for clip in clips
-                if not isinstance(clip.symbols, str) or len(first) == 1
-            ):
-                logging.getLogger(__name__).warning(
-                    "%r has id 0, which also pads batches. Use token_mask, or make <pad> the first line.",
-                    first,
-                )
         if kind == "phones" and any(clip.letters for clip in clips):
             vocab = self._vocab("letters")._extended(_union(clip.letters for clip in clips))
             for clip in clips:
                 clip.char_ids = pack_ids(vocab, clip.letters)
             vocabularies["letters"] = list(vocab.symbols)
         return vocabularies, speakers
+
+    def warn_of_odd_ids(self, clips: Sequence[Clip]) -> None:
+        """What a user's own vocabulary does that they may not have meant."""
+        if not (vocab := self._given_vocab):
+            return
+        log, counts = logging.getLogger(__name__), Counter[str]()
+        for clip in clips:
+            counts.update(vocab._for_speaker(clip.symbols, clip.speaker))
+        if (first := vocab.symbols[0]) in counts:
+            log.warning("%r has id 0, which also pads batches. Use token_mask, or make <pad> line 1.", first)
+        if unknown := Counter({symbol: n for symbol, n in counts.items() if symbol not in vocab._index}):
+            share = 100 * unknown.total() / counts.total()
+            commonest = ", ".join(repr(symbol) for symbol, _ in unknown.most_common(8))
+            log.warning("%.3g%% of the tokens become %s, most often %s.", share, UNKNOWN, commonest)
 
     def _vocab(self, kind: Literal["letters", "phones"]) -> Vocab:
         fresh = Vocab.from_texts([], tokens=kind, normalizer=self._text.normalizer).symbols

@@ -47,12 +47,17 @@ def load_settings(source: str | os.PathLike[str], given: Mapping[str, Any]) -> S
         )
     toml = path / "corpus.toml" if (path / "corpus.toml").is_file() else path
     stored: dict[str, Any] = {}
-    if toml.suffix == ".toml":
+    if toml.suffix.lower() == ".toml":
         stored = _read_toml(toml)
         path = toml.parent / Path(str(stored.pop("source", "."))).expanduser()
         stored = _normalised(stored, toml.parent, f"{toml}: ")
         _validated(stored, f"{toml}: ")
-    options = _validated({**stored, **_normalised(given, Path(), "")}, "")
+    flags = _normalised(given, Path(), "")
+    chosen = {name.split("_")[0] for name in flags} & {
+        "validation",
+        "test",
+    }  # Any such flag replaces the file's.
+    options = _validated({k: v for k, v in stored.items() if k.split("_")[0] not in chosen} | flags, "")
     _check(options)
     own = {entry.get("name"): entry for entry in stored.get("recipes", ()) if isinstance(entry, dict)}
     arrays = tuple(ArraySpec.parse(entry) for entry in options.arrays)
@@ -89,7 +94,10 @@ def _normalised(values: Mapping[str, Any], folder: Path, where: str) -> dict[str
         elif name == "arrays":
             entries = [f"{k}={v}" for k, v in value.items()] if isinstance(value, Mapping) else _listed(value)
             parts = (str(entry).partition("=") for entry in entries)
-            value = [f"{head}={(folder / tail).absolute()}" if tail else head for head, _, tail in parts]
+            value = [
+                f"{head}={(folder / Path(tail).expanduser()).absolute()}" if tail else head
+                for head, _, tail in parts
+            ]
         elif name == "recipes" and isinstance(value, Mapping):
             tables = all(isinstance(table, Mapping) for table in value.values())
             value = [{"name": own, **table} for own, table in value.items()] if tables else [value]

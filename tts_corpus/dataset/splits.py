@@ -40,8 +40,14 @@ def assign_splits(
                 raise CorpusError(f"{clip.id} fits both validation and test. Make the two rules disjoint.")
     free = [clip for clip in clips if clip.id not in splits]
     if we_choose(rules):
-        return splits | _choose(free, rules, earlier)
-    return splits | {clip.id: earlier.get(clip.id, "train") for clip in free}
+        splits |= _choose(free, rules, earlier)
+    else:
+        splits |= {clip.id: earlier.get(clip.id, "train") for clip in free}
+    if "train" not in splits.values():
+        raise CorpusError(
+            f"Holding out so many of {len(clips)} usable clips leaves none to train on. Ask for fewer."
+        )
+    return splits
 
 
 def _named(clips: Sequence[Clip], split: str, rules: Mapping[str, Any]) -> list[Clip]:
@@ -68,13 +74,22 @@ def _choose(clips: list[Clip], rules: Mapping[str, Any], earlier: Mapping[str, s
     """
     splits: dict[str, str] = {}
     new: list[tuple[float, list[Clip]]] = []
+    torn = []
     for key, group in _alike(clips).items():
         known = sorted(
             {earlier[clip.id] for clip in group if clip.id in earlier}, key=lambda s: (s != "train", s)
         )
         splits.update({clip.id: earlier.get(clip.id, known[0] if known else "train") for clip in group})
+        if len(known) > 1:
+            torn.append(group[0].id)
         if not known:
             new.append((int(digest_bytes(key.encode())[:13], 16) / 16**13, group))
+    if torn:
+        logging.getLogger(__name__).warning(
+            "Clips keep their split, so %d texts or recordings are now in two, such as that of %s.",
+            len(torn),
+            torn[0],
+        )
     new.sort(key=lambda drawn: drawn[0])
     for split in _HELD_OUT:
         if split in rules:
@@ -82,10 +97,6 @@ def _choose(clips: list[Clip], rules: Mapping[str, Any], earlier: Mapping[str, s
             _hold_out(
                 split, rules[split], [item for item in ranked if splits[item[1][0].id] == "train"], splits
             )
-    if "train" not in splits.values():
-        raise CorpusError(
-            f"Holding out so many of {len(clips)} usable clips leaves none to train on. Ask for fewer."
-        )
     return splits
 
 

@@ -10,7 +10,7 @@ from tts_corpus.dataset.clip import Clip, sift
 from tts_corpus.dataset.encoding import pronounce
 from tts_corpus.dataset.manifest import TextSettings
 from tts_corpus.dataset.options import Options
-from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.text.normalize import normalize_all
 
 
@@ -42,7 +42,12 @@ def text_settings(clips: Sequence[Clip], options: Options, has_labels: bool) -> 
             lexicon=lexicon_of(options.lexicon),
         )
     if tokens == "phones" and not has_phones and options.alignments:
-        return replace(text, marks=False, **_aligner_settings(options.alignments))
+        text = replace(text, marks=False, **_aligner_settings(options.alignments))
+        if options.normalizer not in ("default", text.normalizer):
+            raise OptionError(
+                f"These alignments were made with --normalizer {text.normalizer}, not {options.normalizer}. "
+                "Give align and build the same one."
+            )
     return text
 
 
@@ -93,6 +98,8 @@ def spell(
         if from_labels or (clip.text is None and clip.phones is None):
             return
         if text.tokens == "phones" and (clip.phones or not text.spelled):
+            if not clip.phones and prompts:
+                raise ClipError("no_phones", "the tokens are the transcript's own phones; write id|{phones}")
             if not clip.phones:
                 raise ClipError(
                     "no_phones", "the line has no phones; add them, or use --g2p or --tokens letters"

@@ -2,6 +2,8 @@
 
 import os
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
@@ -54,6 +56,10 @@ class Vocab:
     def from_texts(cls, texts: Iterable[str | Sequence[str]], **rules: Any) -> Self:
         """Padding, the end token, then the symbols of ``texts`` in code point order."""
         vocab = cls((PAD, EOS), **rules)
+        if vocab.speaker_phones:
+            raise OptionError(
+                "Texts alone do not give speaker-dependent phones. Use corpus.vocab or from_file."
+            )
         if vocab.tokens == "letters" and vocab.normalizer == "dctts":
             vocab = cls((PAD, EOS, *_DCTTS_LETTERS), **rules)
         return vocab._extended(symbol for text in vocab._split_all(list(texts)) for symbol in text)
@@ -94,7 +100,8 @@ class Vocab:
 
     @cached_property
     def _index(self) -> dict[str, int]:
-        return {symbol: index for index, symbol in enumerate(self.symbols)}
+        index = {symbol: place for place, symbol in enumerate(self.symbols)}
+        return {unicodedata.normalize("NFC", symbol): place for symbol, place in index.items()} | index
 
     def _ids(self, symbols: Sequence[str]) -> list[int]:
         index = self._index
@@ -118,10 +125,12 @@ class Vocab:
         return ids
 
 
-def read_names(path: Path) -> list[str]:
-    """The lines of a vocabulary or speaker file. A line of one space is the space symbol."""
-    lines = [re.sub(r"(?<=.)\t\d+$", "", line) for line in read_lines(path)]  # as `vocab --counts` writes
-    while lines and not lines[-1]:
+def read_names(path: Path, *, speakers: bool = False) -> list[str]:
+    """The lines of a vocabulary or speaker file. In a vocabulary, a line of one space is the space symbol."""
+    lines = read_lines(path)
+    while lines and not lines[-1].strip():
+        if lines[-1] and not speakers and not any(line.isspace() for line in lines[:-1]):
+            break
         lines.pop()
     if not lines:
         raise CorpusError(f"{path} is empty. Write one entry a line.")
@@ -130,4 +139,27 @@ def read_names(path: Path) -> list[str]:
             f"{path}, line {lines.index('') + 1} is empty, and line numbers are ids. "
             "Remove the line or, if it is the space symbol, type a space on it."
         )
-    return [line.strip() or " " for line in lines]
+    names = [line.strip() or " " for line in _without_numbers(lines, path, speakers)]
+    if speakers:
+        names = [unicodedata.normalize("NFC", name) for name in names]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise CorpusError(f"{path} lists {twice[0]!r} twice. Give each speaker one line.")
+    return names
+
+
+def _without_numbers(lines: list[str], path: Path, speakers: bool) -> list[str]:
+    """A number after an entry is its count, as ``vocab --counts`` writes, or an id that must be the line's."""
+    pattern = r"(.+)\t(\d+)\s*" if speakers else r"(.+)[\t ](\d+)\s*"
+    matches = list(filter(None, (re.fullmatch(pattern, line) for line in lines)))
+    if len(matches) < len(lines):
+        return [re.sub(r"(?<=.)\t\d+\s*$", "", line) for line in lines]
+    numbers, places = [int(match[2]) for match in matches], list(range(len(lines)))
+    if numbers != places and (
+        speakers or "\t" not in lines[0] or sorted(numbers) in (places, [*places[1:], len(lines)])
+    ):
+        line = next(place for place in places if numbers[place] != place)
+        raise CorpusError(
+            f"{path}, line {line + 1} gives the id {numbers[line]}, but line numbers are ids and its own is "
+            f"{line}. Put the entries in the order of their ids, from 0."
+        )
+    return [match[1] for match in matches]
