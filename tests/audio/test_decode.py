@@ -27,15 +27,17 @@ def test_every_depth_and_format_gives_the_same_mel(tmp_path):
     files |= {"f16.flac": "PCM_16", "f24.flac": "PCM_24"}
     for name, subtype in files.items():
         soundfile.write(tmp_path / name, exact, 22050, subtype=subtype)
-    soundfile.write(tmp_path / "extensible.wav", exact, 22050, subtype="PCM_16", format="WAVEX")
+    for kind in ("WAVEX", "RF64", "W64", "AIFF", "NIST"):
+        soundfile.write(tmp_path / f"{kind}.wav", exact, 22050, subtype="PCM_16", format=kind)
+        files[f"{kind}.wav"] = "PCM_16"
     rough = {"u8.wav": "PCM_U8", "lossy.mp3": None, "vorbis.ogg": None}
     for name, subtype in rough.items():
         soundfile.write(tmp_path / name, exact, 22050, subtype=subtype)
-    tc.build(source_of(tmp_path, [*files, "extensible.wav", *rough]), tmp_path / "out", strict=True)
+    tc.build(source_of(tmp_path, [*files, *rough]), tmp_path / "out", strict=True)
 
     expected = tc.Recipe.named("hifigan").mel(exact)
     found = mels(tmp_path / "out")
-    assert len(found) == 11
+    assert len(found) == 15
     for name, mel in found.items():
         if name in ("u8", "lossy", "vorbis"):
             np.testing.assert_allclose(mel[5:-5].max(axis=1), expected[5:-5].max(axis=1), atol=0.2)
@@ -74,6 +76,14 @@ FAULTS = {
     "page.wav": ("not_audio", lambda path: path.write_text("<html>404</html>")),
     "cut16.wav": ("truncated_audio", cut),
     "cut24.wav": ("truncated_audio", lambda path: cut(path, subtype="PCM_24")),
+    **{
+        f"cut{kind}.wav": (
+            "truncated_audio",
+            lambda path, kind=kind: cut(path, format=kind, subtype="PCM_16"),
+        )
+        for kind in ("RF64", "W64", "AIFF", "NIST")
+    },
+    "chain.ogg": ("not_audio", lambda path: path.write_bytes(write_tone(path).read_bytes() * 2)),
     "cutflac.flac": ("truncated_audio", cut),
     "cutmp3.mp3": ("truncated_audio", cut),
     "cutogg.ogg": ("truncated_audio", cut),
@@ -95,7 +105,7 @@ def test_each_fault_is_a_rejection_and_the_rest_is_built(tmp_path):
     done = cli("build", source, "-o", tmp_path / "out")
     assert done.status == 0
     assert f"Rejected {len(FAULTS)} lines" in done.out
-    assert "5 truncated_audio" in done.out
+    assert "9 truncated_audio" in done.out
     found = [(row["line"], row["id"], row["reason"]) for row in rejections(tmp_path / "out")]
     assert found == [(line, name.split(".")[0], FAULTS[name][0]) for line, name in enumerate(FAULTS, 2)]
     assert list(mels(tmp_path / "out")) == ["good"] == list(tc.Corpus(tmp_path / "out").load()["id"])

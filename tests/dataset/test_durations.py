@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from praatio import textgrid
 
 import tts_corpus as tc
-from tests.support import SHARED, needs_shared, rejections, tone, write_source
+from tests.support import SHARED, cli, needs_shared, rejections, tone, write_source
 
 RECIPES = "hifigan vits tacotron2 fastspeech2 bigvgan vocos f5 dctts whisper kaldi".split()  # noqa: SIM905
 HOP_200 = tc.Recipe.named("tacotron2", name="hop200", sample_rate=16000, hop_length=200)
@@ -266,3 +266,35 @@ def test_labels_equal_ophelias_durations(tmp_path):
         (folder / "a.lab").write_text("".join(f"{start} {end} {label}\n" for start, end, label in rows))
         tc.build(source, folder / "out", recipes=[HOP_200], alignments=folder, columns="id,text,phones")
         assert timed(folder / "out")["a"] == list(zip(case["tokens"], case["durations"], strict=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "good"),
+    [
+        ("a.TextGrid", b"= 0.25", b"= 2.5e-01", True),
+        ("a.TextGrid", b"xmin = 0 ", b"xmin = -0.1 ", False),
+        ("short/a.TextGrid", b"0.5", b"inf", False),
+        ("a.lab", b"5000000", b"5" * 400, False),
+        ("a.npy", b"(2,)", b"((2,", False),
+    ],
+)
+def test_odd_numbers_in_label_files(tmp_path, name, old, new, good):
+    path, source = (
+        tmp_path / "labels" / name,
+        write_source(tmp_path / "source", ["a|ann|{x y}|Hi."], rate=16000),
+    )
+    write_grid(path, ["x", "y"], [0.25, 0.5], "short_textgrid" if "short" in name else "long_textgrid")
+    if name == "a.lab":
+        path.write_text("0 2500000 x\n2500000 5000000 y\n")
+    elif name == "a.npy":
+        np.save(path, [20, 21])
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    done = cli(
+        "build", source, "-o", tmp_path / "out", "--alignments", tmp_path / "labels", "--recipe", "whisper"
+    )
+    assert (
+        timed(tmp_path / "out", "whisper")["a"] == [("x", 25), ("y", 25)]
+        if good
+        else "bad_alignment" in done.err
+    )

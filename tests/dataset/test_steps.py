@@ -133,3 +133,82 @@ def test_faults_name_the_row_or_the_column(tmp_path, cache):
         tc.add_duration_matrices(rows)
     with pytest.raises(tc.CorpusError, match="one split"):
         tc.add_mels(datasets.DatasetDict(train=rows), "hifigan")
+
+
+def test_durations_need_the_recipe_that_made_the_mel(sample):
+    rows = tc.add_mels(raw_rows(sample / "source", limit=2), "whisper")
+    with pytest.raises(tc.CorpusError, match="use the recipe that add_mels had"):
+        tc.add_durations(rows, "hifigan")
+    assert tc.add_durations(rows, "whisper", duration_hop=256 / 22050)[0]["durations"][0] == 22
+
+
+def test_outdated_columns_go(sample):
+    raw, vocab = raw_rows(sample / "source", limit=2), tc.Corpus(sample / "out").vocab
+    first = tc.add_mels(
+        raw.remove_columns("durations"), tc.Recipe.named("hifigan", store_energy=True, trim_db=20)
+    )
+    assert not {"energy", "start_sample"} & set(tc.add_mels(first, "whisper").column_names)
+    rows = tc.add_duration_matrices(tc.add_durations(tc.add_mels(raw, "fastspeech2"), "fastspeech2"))
+    row = tc.add_token_ids(rows, vocab)[0]
+    assert "duration_matrix" not in row
+    assert len(row["token_pitch"]) == len(row["durations"]) == row["num_tokens"] == len(row["phones"]) + 1
+
+
+@pytest.mark.parametrize("options", [{"trim_pauses": True}, {"trim_db": 30}, {"eos": True}])
+def test_durations_that_fit_are_left_alone(sample, tmp_path, options):
+    tc.build(sample / "source", tmp_path, limit=3, **options)
+    corpus = tc.Corpus(tmp_path)
+    rows = corpus.load(recipe="hifigan", audio=True)
+    for vocab in (None, corpus.vocab):
+        assert list(tc.add_durations(rows, "hifigan", vocab=vocab)["durations"]) == list(rows["durations"])
+
+
+def test_trimmed_audio_and_phones_in_one_string(sample, tmp_path):
+    tc.build(sample / "source", tmp_path, limit=3, trim_db=30)
+    recipe = tc.Corpus(tmp_path).recipes["hifigan"]
+    rows = raw_rows(sample / "source", limit=3).select_columns(["audio", "durations", "phones"])
+    rows = rows.map(lambda row: {"phones": " ".join(row["phones"])})
+    found = tc.add_durations(tc.add_mels(rows, recipe), recipe)
+    assert list(found["durations"]) == list(tc.Corpus(tmp_path).load(recipe="hifigan")["durations"])
+
+
+def test_formats_and_empty_selections_survive():
+    rows = Dataset.from_dict({"n": [1], "audio": [{"array": [tone()] * 2, "sampling_rate": 22050}]})
+    row = tc.add_mels(rows.with_format("numpy", columns=["n"]), "vits")[0]
+    assert (set(row), row["mel"].shape) == ({"n", "mel", "num_frames", "seconds"}, (43, 80))
+    assert "num_frames" in tc.add_mels(rows.select([]), "vits").column_names
+
+
+@pytest.mark.parametrize(
+    ("step", "columns", "message"),
+    [
+        (lambda rows: tc.add_mels(rows, "vits"), {"audio": 3}, "not an Audio cell"),
+        (
+            lambda rows: tc.add_mels(rows, "vits"),
+            {"audio": {"array": [900] * 999, "sampling_rate": 8000}},
+            "scale",
+        ),
+        (
+            lambda rows: tc.add_mels(rows, "vits"),
+            {"audio": {"array": [np.nan] * 9, "sampling_rate": 8000}},
+            "NaN",
+        ),
+        (lambda rows: tc.add_token_ids(rows, tc.Vocab("ab")), {"text": 12}, "not text"),
+        (lambda rows: tc.add_token_ids(rows, "vocab.txt"), {"text": "a"}, "Vocab.from_file"),
+        (tc.add_duration_matrices, {"durations": [0.1, 1.7]}, "whole numbers"),
+        (tc.add_duration_matrices, {"durations": None}, "whole numbers"),
+        (
+            lambda rows: tc.add_durations(rows, "vits"),
+            {"num_frames": 9, "durations": [4, 5], "phones": "a"},
+            "2 durations for 1",
+        ),
+        (
+            lambda rows: tc.add_durations(rows, "vits", vocab=tc.Vocab("ab")),
+            {"num_frames": 9, "durations": [9]},
+            "'text'",
+        ),
+    ],
+)
+def test_unusable_cells_are_explained(step, columns, message):
+    with pytest.raises(tc.CorpusError, match=message):
+        step(Dataset.from_list([columns]))

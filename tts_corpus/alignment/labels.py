@@ -1,7 +1,9 @@
 """Reading other aligners' files: Praat TextGrids, HTS labels and arrays of frame counts."""
 
+import math
 import re
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +15,11 @@ from tts_corpus.transcripts.lines import read_lines
 SUFFIXES = (".textgrid", ".lab", ".npy")
 
 _HTS_TICKS_PER_SECOND = 10_000_000
-_HTS_LINE = re.compile(r"\s*(\d+)\s+(\d+)\s+(\S+?)(?:\[(\d+)\])?(?:\s.*)?")
+_HTS_LINE = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+(\S+?)(?:\[(\d+)\])?(?:\s.*)?")
 _HTS_CONTEXT = re.compile(r"[^-]*-([^+]+)\+")
+_LONG_FORM_TIME = re.compile(
+    r"^(\s*xm(?:in|ax) ?= ?)(-[\d.]+(?:e[-+]?\d+)?|[\d.]+e[-+]?\d+)", re.MULTILINE | re.IGNORECASE
+)
 _SLACK_SECONDS = 1e-3
 
 
@@ -30,7 +35,7 @@ def read_intervals(path: Path) -> list[Interval]:
     spans = _textgrid(path) if path.suffix.lower() == ".textgrid" else _hts(path)
     intervals, reached = [], 0.0
     for start, end, label in spans:
-        if start < reached - _SLACK_SECONDS or not end >= start:
+        if start < reached - _SLACK_SECONDS or not start <= end < math.inf:
             raise _bad(path, f"{label!r} runs from {start:g} s to {end:g} s, out of order")
         if start > reached + _SLACK_SECONDS:
             intervals.append(Interval("", start))
@@ -45,7 +50,7 @@ def read_array(path: Path, reason: str) -> NDArray[Any]:
     """A .npy file of finite numbers. Nothing is unpickled, and a false header allocates nothing."""
     try:
         array = np.array(np.lib.format.open_memmap(path, mode="r"))
-    except (OSError, ValueError, SyntaxError) as error:
+    except (OSError, ValueError, SyntaxError, TokenError) as error:
         raise ClipError(
             reason, f"{path.name} is not a whole .npy array of numbers; use numpy.save"
         ) from error
@@ -69,7 +74,8 @@ def _textgrid(path: Path) -> list[tuple[float, float, str]]:
     from praatio.utilities import errors, textgrid_io
 
     try:
-        grid = textgrid_io.parseTextgridStr("\n".join(_lines(path)) + "\n", True)
+        text = _LONG_FORM_TIME.sub(_plain_time, "\n".join(_lines(path)) + "\n")
+        grid = textgrid_io.parseTextgridStr(text, True)
         tiers = {tier["name"]: tier["entries"] for tier in grid["tiers"] if tier["class"] == "IntervalTier"}
         # The Montreal Forced Aligner writes "speaker - phones" where a file has several speakers.
         names = [name for name in tiers if re.search(r"(^|\W)phone(me)?s?$", name, re.IGNORECASE)]
@@ -79,6 +85,14 @@ def _textgrid(path: Path) -> list[tuple[float, float, str]]:
     if len(names) != 1:
         raise _bad(path, f"expected one interval tier named phones, found {list(tiers)}")
     return spans
+
+
+def _plain_time(match: re.Match[str]) -> str:
+    """praatio reads neither an exponent nor a sign in the long format."""
+    seconds = float(match[2])
+    if seconds < -_SLACK_SECONDS:
+        raise ClipError("bad_alignment", f"the TextGrid has the time {match[2]}; times count from 0")
+    return f"{match[1]}{max(0.0, seconds):.9f}"
 
 
 def _hts(path: Path) -> list[tuple[float, float, str]]:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ Samples = NDArray[np.float32]
 
 # What recorders and pipes write for a length that they do not know yet.
 _UNKNOWN_WAV_SIZES = (0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
+_OTHER_CONTAINERS = ("RF64", "W64", "AIFF", "AU")
 # Float files may overshoot full scale a little. Far beyond it, they hold integers that nobody divided.
 _MAX_PEAK = 16.0
 
@@ -56,20 +58,30 @@ def decode(data: bytes) -> tuple[Samples, int]:
     if plain := _plain_wav(data):
         info, start = _checked(plain[0], None), plain[1]
         stored = np.frombuffer(data, "<i2", info.num_samples * info.channels, start)
-        return _mono(stored.reshape(-1, info.channels)), info.sample_rate
+        return mixed_down(stored.reshape(-1, info.channels)), info.sample_rate
     with _opened(data) as file:
         info = _checked(AudioInfo(file.samplerate, file.channels, file.frames), None)
         # libsndfile hands over 16-bit samples three times faster than it converts them.
         stored = file.read(dtype="int16" if file.subtype == "PCM_16" else "float32", always_2d=True)
         if len(stored) < info.num_samples and not _length_is_a_guess(file, data):
             raise _truncated(f"the header promises {info.num_samples} samples but {len(stored)} are there")
+    return mixed_down(stored), info.sample_rate
+
+
+def mixed_down(stored: NDArray[Any]) -> Samples:
+    """The mean of [samples, channels] of int16 or float32. Raises ClipError for floats that are no sound."""
     if stored.dtype == np.float32:
         peak = float(np.abs(stored).max(initial=0))
         if not np.isfinite(peak):
             raise ClipError("nan_samples", "the audio holds NaN or infinite samples; export it again")
         if peak > _MAX_PEAK:
-            raise ClipError("out_of_range", f"float samples reach {peak:.0f}; scale them to [-1, 1]")
-    return _mono(stored), info.sample_rate
+            raise ClipError("out_of_range", f"the samples reach {peak:.0f}; scale them to [-1, 1]")
+    channels = stored.shape[1]
+    samples = stored[:, 0].astype(np.float32)
+    for channel in range(1, channels):
+        samples += stored[:, channel]
+    samples *= np.float32(1 / channels / (32768 if stored.dtype == np.int16 else 1))
+    return samples
 
 
 def resample(samples: Samples, rate: int, new_rate: int) -> Samples:
@@ -94,15 +106,6 @@ def audio_bytes(cell: Mapping[str, Any] | str | os.PathLike[str]) -> bytes:
             return file.read()
     except OSError as error:
         raise ClipError("missing_audio", f"cannot read {path}: {error.strerror}") from error
-
-
-def _mono(stored: NDArray[Any]) -> Samples:
-    channels = stored.shape[1]
-    samples = stored[:, 0].astype(np.float32)
-    for channel in range(1, channels):
-        samples += stored[:, channel]
-    samples *= np.float32(1 / channels / (32768 if stored.dtype == np.int16 else 1))
-    return samples
 
 
 def _checked(info: AudioInfo, max_seconds: float | None) -> AudioInfo:
@@ -133,9 +136,22 @@ def _opened(source: bytes | str) -> Iterator[soundfile.SoundFile]:
         raise ClipError("not_audio", "the file is not readable as WAV, FLAC, MP3 or Ogg") from error
     try:
         with file:
+            if isinstance(source, bytes) and _holds_less_than_declared(file, source):
+                raise _truncated("its header promises more samples than are there")
             yield file
     except soundfile.LibsndfileError as error:
         raise _truncated(f"decoding stopped ({error.error_string.rstrip('.')})") from error
+
+
+def _holds_less_than_declared(file: soundfile.SoundFile, data: bytes) -> bool:
+    """For other containers that get the name .wav. libsndfile only notes the shortfall in its log."""
+    if file.format == "NIST":
+        declared = re.search(rb"sample_count -i (\d+)", data[:1024])
+        return declared is not None and int(declared[1]) > file.frames
+    sizes = (
+        re.findall(r"(\d+) \(should be (\d+)\)", file.extra_info) if file.format in _OTHER_CONTAINERS else []
+    )
+    return any(int(declared) > int(found) + 8 for declared, found in sizes)
 
 
 def _length_is_a_guess(file: soundfile.SoundFile, data: bytes) -> bool:
@@ -152,6 +168,8 @@ def _ogg_is_whole(data: bytes) -> bool:
     while data[start : start + 4] == b"OggS" and start + 27 <= len(data):
         ends_stream, segments = data[start + 5] & 4, data[start + 26]
         start += 27 + segments + sum(data[start + 27 : start + 27 + segments])
+        if ends_stream and data[start : start + 4] == b"OggS":
+            raise ClipError("not_audio", "the file is several Ogg streams end to end; encode it as one")
         if ends_stream:
             return start <= len(data)
     return False

@@ -32,6 +32,7 @@ class Step:
     compute: Callable[[Row], Row]
     identify: Callable[[Row], object] = lambda row: row
     batch_rows: int = 256
+    outdates: tuple[str, ...] = ()
 
     def each(self, function: Callable[[Row], Any], batch: pa.Table) -> list[Any]:
         ids = batch["id"].to_pylist() if "id" in batch.column_names else [None] * len(batch)
@@ -63,7 +64,7 @@ def apply(step: Step, dataset: Any, num_proc: int | None = None) -> Any:
         raise CorpusError(
             f"{step.name} needs the column {missing[0]!r}. The dataset has: {', '.join(present)}."
         )
-    kept = [name for name in present if name not in step.features]
+    kept = [name for name in present if name not in (*step.features, *step.outdates)]
     features = datasets.Features.from_dict(dict(step.features))
     if isinstance(dataset, datasets.IterableDataset):
         return _apply_lazily(step, dataset, kept, features)
@@ -96,24 +97,24 @@ def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_
         wanted[dataset._indices.column(0).to_numpy()] = True
     source = whole.select_columns([name for name in whole.column_names if name in ("id", *step.inputs)])
     key = _content_key(step, source.data.table, wanted)
-    if len(whole) == 0:
-        added = datasets.Dataset(features.arrow_schema.empty_table())
-    else:
-        cache = Path(datasets.config.HF_DATASETS_CACHE) / "tts_corpus"
-        cache.mkdir(parents=True, exist_ok=True)
-        added = source.with_format("arrow").map(
-            _selected_columns,
-            fn_kwargs={"step": step, "wanted": wanted},
-            with_indices=True,
-            batched=True,
-            batch_size=step.batch_rows,
-            remove_columns=source.column_names,
-            features=features,
-            new_fingerprint=key,
-            cache_file_name=str(cache / f"{step.name}-{key}.arrow"),
-            num_proc=num_proc,
-            desc=step.name,
-        )
+    if not wanted.any():
+        every = datasets.Features({**{name: dataset.features[name] for name in kept}, **features})
+        return datasets.Dataset(every.arrow_schema.empty_table(), split=dataset.split)
+    cache = Path(datasets.config.HF_DATASETS_CACHE) / "tts_corpus"
+    cache.mkdir(parents=True, exist_ok=True)
+    added = source.with_format("arrow").map(
+        _selected_columns,
+        fn_kwargs={"step": step, "wanted": wanted},
+        with_indices=True,
+        batched=True,
+        batch_size=step.batch_rows,
+        remove_columns=source.column_names,
+        features=features,
+        new_fingerprint=key,
+        cache_file_name=str(cache / f"{step.name}-{key}.arrow"),
+        num_proc=num_proc,
+        desc=step.name,
+    )
     parts = [whole.select_columns(kept)] if kept else []
     joined = datasets.concatenate_datasets([*parts, added.with_format(None)], axis=1)
     result = datasets.Dataset(
@@ -123,7 +124,12 @@ def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_
         indices_table=dataset._indices,
         fingerprint=digest_values(dataset._fingerprint, key),
     )
-    return result.with_format(dataset._format_type, **dataset._format_kwargs)
+    shown = dataset._format_columns
+    if shown is not None:
+        shown = [name for name in result.column_names if name in shown or name in step.features]
+    return result.with_format(
+        dataset._format_type, shown, dataset._output_all_columns, **dataset._format_kwargs
+    )
 
 
 def _selected_columns(batch: pa.Table, places: list[int], step: Step, wanted: NDArray[np.bool_]) -> pa.Table:

@@ -2,31 +2,34 @@
 
 Each returns a new dataset, and raises CorpusError that names the row which it cannot process. A second call
 with the same content and settings, in any process, reads the ``datasets`` cache and computes nothing.
+Columns that an earlier step made from those now replaced are removed.
 """
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from datasets.utils.file_utils import xopen
 
 from tts_corpus.alignment.labels import SUFFIXES, read_frame_counts
 from tts_corpus.alignment.matrices import duration_matrix
-from tts_corpus.audio.decode import Samples, audio_bytes, load, resample
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.dataset.columns import sequence
+from tts_corpus.dataset import cells
+from tts_corpus.dataset.columns import sequence, value
 from tts_corpus.dataset.configs import REVISION, TOKEN_FEATURES
 from tts_corpus.dataset.features import recipe_key, sound_features, sound_row, timed_features, timed_row
 from tts_corpus.dataset.mapping import Row, Step, apply, column_names
 from tts_corpus.dataset.sidecars import Sidecars
 from tts_corpus.dataset.timings import TimingRules
-from tts_corpus.errors import ClipError, CorpusError
-from tts_corpus.hashing import digest_bytes, digest_file
+from tts_corpus.errors import ClipError, CorpusError, OptionError
+from tts_corpus.hashing import digest_file
 from tts_corpus.text.vocab import Vocab
 
 _AUDIO_BATCH_ROWS = 8  # Eight clips at the length limit stay under Arrow's 2 GiB.
+_FROM_SOUND = ("pitch", "energy", "start_sample", "end_sample", "gain")
+_FROM_DURATIONS = ("token_pitch", "token_energy", "duration_matrix", "duration_matrix_shape")
 
 
 def add_token_ids(dataset: Any, vocab: Vocab, *, column: str | None = None) -> Any:
@@ -36,47 +39,57 @@ def add_token_ids(dataset: Any, vocab: Vocab, *, column: str | None = None) -> A
     >>> add_token_ids(Dataset.from_dict({"text": ["ba"]}), Vocab.from_texts(["ab"]))[0]["token_ids"]
     [3, 2, 1]
     """
-    source = column or ("phones" if vocab.tokens == "phones" else "text")
-    timed = {"durations", "num_frames"} <= set(column_names(dataset))
+    source = column or _source_column(vocab)
+    present = column_names(dataset)
+    timed = {"durations", "num_frames"} <= set(present)
+    padded = [name for name in ("token_pitch", "token_energy") if timed and name in present]
 
     def compute(row: Row) -> Row:
-        if row[source] is None:
-            raise ClipError("empty_text", f"its {source} is null")
-        made = _token_row(vocab.encode(row[source], speaker=row.get("speaker")))
+        made = _token_row(vocab.encode(cells.text(row[source], source), speaker=row.get("speaker")))
         if timed:
-            lacking = made["num_tokens"] - len(row["durations"])
+            counts = cells.frame_counts(row["durations"])
+            lacking = made["num_tokens"] - len(counts)
             if lacking not in (0, int(bool(vocab.eos))):
                 raise ClipError(
-                    "duration_count", f"{len(row['durations'])} durations for {made['num_tokens']} tokens"
+                    "duration_count", f"it has {len(counts)} durations for {made['num_tokens']} tokens"
                 )
-            made["durations"] = np.array(row["durations"] + [0] * lacking, np.int32)
+            made["durations"] = np.array(counts + [0] * lacking, np.int32)
+            made |= {name: np.array(row[name] + [0] * lacking, np.float32) for name in padded}
         return made
 
-    inputs = [source, *["speaker"] * vocab.speaker_phones, *["durations"] * timed]
+    inputs = [source, *["speaker"] * vocab.speaker_phones, *["durations"] * timed, *padded]
     features = TOKEN_FEATURES | ({"durations": sequence("int32")} if timed else {})
-    return apply(Step("add_token_ids", inputs, features, (REVISION, asdict(vocab)), compute), dataset)
+    features |= {name: sequence("float32") for name in padded}
+    settings = (REVISION, asdict(vocab))
+    return apply(
+        Step("add_token_ids", inputs, features, settings, compute, outdates=_FROM_DURATIONS), dataset
+    )
 
 
 def add_mels(
     dataset: Any, recipe: Recipe | str, *, column: str = "audio", num_proc: int | None = None
 ) -> Any:
-    """Add ``mel`` [frames, n_mels] and ``num_frames``, and pitch and energy where the recipe stores them.
+    """Add ``mel`` [frames, n_mels], ``num_frames``, ``seconds`` and whatever else the recipe stores.
 
     ``column`` is an ``Audio`` feature, decoded or not, or a column of paths. The cache holds no audio.
     """
-    chosen = _recipe(recipe)
-    if {"mel", "durations"} <= set(column_names(dataset)):
-        raise CorpusError(
-            "The dataset's durations count the frames of the mel that it has. Remove both first."
-        )
+    chosen, present = _recipe(recipe), column_names(dataset)
+    if {"num_frames", "durations"} <= set(present):
+        raise CorpusError("The dataset's durations count the frames of an earlier mel. Remove them first.")
+
+    def compute(row: Row) -> Row:
+        samples, seconds = cells.samples(row[column], chosen.sample_rate)
+        return sound_row(samples, chosen) | {"seconds": seconds}
+
     step = Step(
         "add_mels",
         [column],
-        sound_features(chosen),
+        sound_features(chosen) | {"seconds": value("float64")},
         recipe_key(chosen),
-        lambda row: sound_row(_samples(row[column], chosen), chosen),
-        lambda row: _audio_digest(row[column]),
-        _AUDIO_BATCH_ROWS,
+        compute,
+        lambda row: cells.audio_digest(row[column]),
+        batch_rows=_AUDIO_BATCH_ROWS,
+        outdates=_FROM_SOUND + _FROM_DURATIONS if "num_frames" in present else (),
     )
     return apply(step, dataset, num_proc)
 
@@ -99,46 +112,48 @@ def add_durations(
     if "num_frames" not in present:
         raise CorpusError("add_durations needs num_frames. Call add_mels first.")
     files = Sidecars(Path(alignments), SUFFIXES, "alignment") if alignments else None
-    letters = vocab is not None and vocab.tokens == "letters"
     labelled = files is not None and files.suffixes_found != {".npy"}
-    rules = TimingRules(chosen, duration_hop)
+    source = "phones" if vocab is None else _source_column(vocab)
+    rules = TimingRules(chosen, duration_hop, eos=bool(vocab and vocab.eos))
 
     def compute(row: Row) -> Row:
-        ids, symbols = row.get("token_ids"), row.get("phones")
-        if vocab and letters:
-            symbols = vocab._split_all([row["text"]])[0]
-        given: Any = files.find(row["id"]) if files else row["durations"]
+        seconds, ids = _checked_seconds(row, chosen), row.get("token_ids")
+        symbols = None
+        if source in row:
+            symbols = (vocab or Vocab((), tokens="phones"))._split_all([cells.text(row[source], source)])[0]
+        given: Any = files.find(str(row["id"])) if files else cells.frame_counts(row["durations"])
         if not labelled:
             given = read_frame_counts(given) if files else given
-            count = len(given or ()) if ids is None else len(ids)
-            has_end = ids is not None and ids[-1:] == [1] and len(given or ()) == count - 1
-            symbols = symbols if vocab else ["?"] * (count - has_end)
-        seconds = row.get("seconds") or row["num_frames"] * chosen.hop_length / chosen.sample_rate
+            if vocab is None:
+                symbols = _placeholders(len(given), ids, symbols)
+            if not files and duration_hop is None and sum(given) == row["num_frames"]:
+                # They already count this mel's frames, from wherever its audio was cut.
+                row, seconds = row | {"start_sample": 0}, sum(given) * chosen.hop_length / chosen.sample_rate
         timing = rules.timing(given, symbols, seconds)
         made: Row = {"phones": timing.tokens}
-        if vocab:
+        if vocab is not None:
             made |= _token_row(vocab._ids(vocab._for_speaker(timing.tokens, row.get("speaker"))))
         elif ids is not None and (
             len(timing.tokens) != len(symbols or ()) or len(ids) - len(timing.tokens) not in (0, 1)
         ):
             raise ClipError("duration_count", "the alignment's tokens differ from token_ids; pass vocab=")
-        tokens = made.get("num_tokens") or len(ids or timing.tokens)
-        return made | timed_row(timing, tokens, row, chosen)
+        return made | timed_row(timing, made.get("num_tokens") or len(ids or timing.tokens), row, chosen)
 
-    optional = ("token_ids", "phones", "text", "speaker", "seconds", "start_sample", "pitch", "energy")
-    inputs = ["id" if files else "durations", "num_frames", *(name for name in optional if name in present)]
+    needed = ["id" if files else "durations", "num_frames", *[source] * (source == "text")]
+    optional = ("token_ids", "phones", "speaker", "seconds", *_FROM_SOUND)
     features = timed_features(
         {name: kind for name, kind in sound_features(chosen).items() if name in present}
     )
-    features |= {"phones": sequence("string")} if labelled and not letters else {}
-    features |= TOKEN_FEATURES if vocab else {}
+    features |= {"phones": sequence("string")} if labelled and source == "phones" else {}
+    features |= {} if vocab is None else TOKEN_FEATURES
     step = Step(
         "add_durations",
-        inputs,
+        [*needed, *(name for name in optional if name in present)],
         features,
         (REVISION, chosen._key(), duration_hop, vocab and asdict(vocab)),
         compute,
-        lambda row: (row, files and digest_file(files.find(row["id"]))),
+        lambda row: (row, files and digest_file(files.find(str(row["id"])))),
+        outdates=_FROM_DURATIONS,
     )
     return apply(step, dataset)
 
@@ -150,9 +165,9 @@ def add_duration_matrices(dataset: Any) -> Any:
     """
 
     def compute(row: Row) -> Row:
-        matrix = duration_matrix(np.array(row["durations"], np.int64))
+        matrix = duration_matrix(np.array(cells.frame_counts(row["durations"]), np.int64)).astype(np.uint8)
         return {
-            "duration_matrix": matrix.astype(np.uint8).reshape(-1),
+            "duration_matrix": matrix.reshape(-1),
             "duration_matrix_shape": np.array(matrix.shape, np.int32),
         }
 
@@ -162,30 +177,38 @@ def add_duration_matrices(dataset: Any) -> Any:
 
 
 def _recipe(recipe: Recipe | str) -> Recipe:
-    return Recipe.named(recipe) if isinstance(recipe, str) else recipe
+    return recipe if isinstance(recipe, Recipe) else Recipe.named(recipe)
+
+
+def _source_column(vocab: Vocab) -> str:
+    if not isinstance(vocab, Vocab):
+        raise OptionError(
+            f"vocab is {vocab!r}. Give corpus.vocab, Vocab.from_file(...) or Vocab.from_texts(...)."
+        )
+    return "phones" if vocab.tokens == "phones" else "text"
 
 
 def _token_row(ids: list[int]) -> Row:
     return {"token_ids": np.array(ids, np.int32), "num_tokens": len(ids)}
 
 
-def _bytes(cell: Any) -> bytes:
-    if cell is None:
-        raise ClipError("missing_audio", "its audio is null")
-    path = cell if isinstance(cell, str) else cell.get("bytes") is None and cell["path"]
-    if path and "://" in path:  # A streamed dataset names files on the Hub or inside archives.
-        with xopen(path, "rb") as file:
-            return bytes(file.read())
-    return audio_bytes(cell)
+def _placeholders(counts: int, ids: Sequence[int] | None, phones: Sequence[str] | None) -> list[str]:
+    """Frame counts need only the number of tokens. An end token, id 1, may come without a count."""
+    if ids is None:
+        return ["?"] * (counts if phones is None else len(phones))
+    return ["?"] * (len(ids) - (counts == len(ids) - 1 and ids[-1] == 1))
 
 
-def _samples(cell: Any, recipe: Recipe) -> Samples:
-    if isinstance(cell, dict) and "array" in cell:
-        return resample(np.array(cell["array"], np.float32), cell["sampling_rate"], recipe.sample_rate)
-    return load(_bytes(cell), recipe.sample_rate)
-
-
-def _audio_digest(cell: Any) -> object:
-    if isinstance(cell, dict) and "array" in cell:
-        return digest_bytes(np.array(cell["array"], np.float32).tobytes()), cell["sampling_rate"]
-    return digest_bytes(_bytes(cell))
+def _checked_seconds(row: Row, recipe: Recipe) -> float:
+    """The length of the whole clip. Raises ClipError if the row's frames are not this recipe's."""
+    if row.get("seconds") is None:
+        return float(row["num_frames"] * recipe.hop_length / recipe.sample_rate)
+    whole = round(row["seconds"] * recipe.sample_rate)
+    expected = recipe.num_frames(row.get("end_sample", whole) - row.get("start_sample", 0))
+    if abs(expected - row["num_frames"]) > recipe.frame_multiple:
+        raise ClipError(
+            "duration_mismatch",
+            f"its mel has {row['num_frames']} frames where {recipe.name} gives {expected}; "
+            "use the recipe that add_mels had",
+        )
+    return float(row["seconds"])

@@ -1,0 +1,60 @@
+"""The cells of other people's datasets, checked. Each function raises ClipError for one that it cannot use."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from datasets.utils.file_utils import xopen
+
+from tts_corpus.audio.decode import Samples, audio_bytes, decode, mixed_down, resample
+from tts_corpus.errors import ClipError
+from tts_corpus.hashing import digest_bytes
+
+
+def text(cell: Any, column: str) -> str | Sequence[str]:
+    if isinstance(cell, str) or (isinstance(cell, list) and all(isinstance(item, str) for item in cell)):
+        return cell
+    raise ClipError("empty_text", f"its {column} is {cell!r:.40}, not text")
+
+
+def frame_counts(cell: Any) -> list[int]:
+    if isinstance(cell, list) and all(isinstance(n, int | float) and n >= 0 and n % 1 == 0 for n in cell):
+        return list(map(int, cell))
+    raise ClipError("bad_alignment", f"its durations are {cell!r:.40}, not a list of whole numbers of frames")
+
+
+def samples(cell: Any, sample_rate: int) -> tuple[Samples, float]:
+    """Mono samples at ``sample_rate``, and the clip's length in seconds."""
+    if _is_decoded(cell):
+        array = np.atleast_2d(np.array(cell["array"], np.float32))
+        found, rate = (
+            mixed_down(array.T if array.shape[0] <= array.shape[1] else array),
+            cell["sampling_rate"],
+        )
+    else:
+        found, rate = decode(_bytes(cell))
+    return resample(found, rate, sample_rate), len(found) / rate
+
+
+def audio_digest(cell: Any) -> object:
+    if _is_decoded(cell):
+        return digest_bytes(np.array(cell["array"], np.float32).tobytes()), cell["sampling_rate"]
+    return digest_bytes(_bytes(cell))
+
+
+def _is_decoded(cell: Any) -> bool:
+    return isinstance(cell, dict) and cell.get("array") is not None and bool(cell.get("sampling_rate"))
+
+
+def _bytes(cell: Any) -> bytes:
+    found = (cell.get("bytes") or cell.get("path")) if isinstance(cell, dict) else cell
+    if isinstance(found, bytes):
+        return found
+    if not isinstance(found, str):
+        raise ClipError(
+            "not_audio", f"its audio is {cell!r:.40}, not an Audio cell, a path or a file's bytes"
+        )
+    if "://" in found:  # A streamed dataset names files on the Hub or inside archives.
+        with xopen(found, "rb") as file:
+            return bytes(file.read())
+    return audio_bytes(found)
