@@ -25,15 +25,15 @@ def test_import_and_help_load_nothing_heavy():
     assert ("typer" in loaded, loaded & HEAVY) == (True, set())
 
 
-def test_a_build_loads_neither_datasets_nor_pandas(tmp_path):
+def test_a_build_loads_only_what_it_needs(tmp_path):
     cli("sample", tmp_path / "sample")
-    for options in ("", "tokens='letters'"):  # The second copies mels from the first.
+    for options, needed in (
+        ("", {"numba", "scipy"}),
+        ("tokens='letters'", set()),
+    ):  # The second copies its mels.
         code = f"import tts_corpus as tc; tc.build(sys.argv[1], sys.argv[2], {options})"
-        assert not modules_after(code, tmp_path / "sample", tmp_path / "out") & {
-            "datasets",
-            "pandas",
-            "torch",
-        }
+        loaded = modules_after(code, tmp_path / "sample", tmp_path / "out")
+        assert loaded & HEAVY <= {"numpy", "pyarrow", *needed}
 
 
 def test_every_option_is_in_the_manual():

@@ -11,6 +11,7 @@ def require(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
+        package = module.split(".")[0]
         raise CorpusError(
-            f'This needs {module}. Install it with: pip install "tts-corpus[{extra}]"'
+            f'This needs {package}. Install it with: pip install "tts-corpus[{extra}]"'
         ) from error

@@ -259,3 +259,51 @@ def test_streams_give_the_same_rows(source, tmp_path):
         stream = corpus.load(streaming=True, **options)
         assert stream.num_shards == 3
         assert list(stream) == list(corpus.load(**options))
+
+
+def test_a_rebuild_without_its_flags_says_what_it_lost(tmp_path):
+    cli("sample", tmp_path / "sample")
+    tc.build(tmp_path / "sample", tmp_path / "out", recipes=["hifigan", "vits"])
+    done = cli(
+        "build", tmp_path / "sample/metadata.csv", "-o", tmp_path / "out", "--tokens", "letters", "--limit", 2
+    )
+    for part in (
+        "the config vits",
+        "the column durations",
+        "18 of its 20 clips",
+        "counted phones",
+        "toml is not read",
+    ):
+        assert part in done.err
+    assert "is a built corpus" in cli("build", tmp_path / "out", "-o", tmp_path / "again").err
+
+
+def test_a_misspelt_heading_is_named(source, tmp_path, caplog):
+    (source / "metadata.csv").write_text("id|text|speeker|notes\na|Tea for two.|ann|fine\n")
+    tc.build(source, tmp_path / "out")
+    assert ("'speeker' is ignored. Is it speaker?" in caplog.text, "notes" in caplog.text) == (True, False)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_collator_of_other_settings_under_the_same_name_is_noticed(source, tmp_path, caplog, streaming):
+    tc.build(source, tmp_path / "out", recipes=["vits", tc.Recipe.named("hifigan", floor=1e-3)], peak=0.9)
+    corpus = tc.Corpus(tmp_path / "out")
+    rows = corpus.load(recipe="hifigan", audio=True, streaming=streaming).shuffle(seed=0)
+    tc.to_torch(rows, tc.Collator(corpus.recipes["hifigan"]), batch_size=2)
+    tc.to_torch(corpus.load(recipe="vits", streaming=streaming), tc.Collator("vits"), batch_size=2)
+    tc.to_torch(tc.add_mels(rows, "hifigan"), tc.Collator("hifigan"), batch_size=2)
+    assert "other settings" not in caplog.text
+    tc.to_torch(rows, tc.Collator("hifigan"), batch_size=2)
+    assert "other settings" in caplog.text
+
+
+def test_a_text_edited_since_it_was_aligned_is_rejected(tmp_path):
+    sample, grids = tmp_path / "sample", tmp_path / "grids"
+    cli("sample", sample)
+    rows = [line.split("|") for line in (sample / "metadata.csv").read_text().splitlines()]
+    (sample / "metadata.csv").write_text(text := "".join(f"{row[0]}|{row[2]}\n" for row in rows))
+    assert cli("align", sample, "-o", grids).status == 0
+    (sample / "metadata.csv").write_text(text.replace("ferry", "barge"))
+    assert tc.build(sample, tmp_path / "out", alignments=grids).reasons == {"alignment_mismatch": 1}
+    corpus = tc.Corpus(tmp_path / "out")
+    assert corpus.vocab.decode(corpus.encode("Go, on")) == ["sil", "g", "o", "sil", "o", "n", "sil"]

@@ -143,3 +143,13 @@ def test_an_edit_that_puts_one_text_on_both_sides_is_reported(build, caplog):
     first = build(lines(range(4)), validation=1)
     assert build([line[:15] + "Same." for line in lines(range(4))], validation=1) == first
     assert "now in two" in caplog.text
+
+
+def test_a_clip_in_both_transcripts_is_held_out(tmp_path):
+    source = write_source(tmp_path / "source", ["a|One.", "b|Two.", "c|Three."])
+    (source / "val.txt").write_text("b|Two.\n")
+    summary = tc.build(source, tmp_path / "out", validation_transcript=source / "val.txt")
+    assert (summary.splits, summary.reasons) == ({"train": 2, "validation": 1}, {"duplicate_id": 1})
+    (source / "val.txt").write_text("gone|Four.\n")
+    with pytest.raises(tc.CorpusError, match="No line of the validation transcript is usable"):
+        tc.build(source, tmp_path / "out", validation_transcript=source / "val.txt")

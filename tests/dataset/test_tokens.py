@@ -180,3 +180,8 @@ def test_unknown_tokens_are_reported_and_encoded_as_stored(build, tmp_path, capl
     corpus, _ = build(PHONES, unknown=True)
     with pytest.raises(tc.CorpusError, match="--g2p"):
         corpus.encode("Go now")
+
+
+def test_a_g2p_of_another_phone_set_is_explained(build):
+    with pytest.raises(tc.CorpusError, match="another set of phones"):
+        build(PHONES)[0].encode("Go now", g2p="festival")

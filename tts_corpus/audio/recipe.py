@@ -98,7 +98,10 @@ class Recipe:
     def named(cls, name: str, /, **changes: Any) -> Self:
         """A recipe from ``tts-corpus recipes``, with any settings changed. Raises OptionError."""
         if name not in NAMED:
-            raise OptionError(f"There is no recipe {name!r}. Choose from: {', '.join(NAMED)}.")
+            raise OptionError(
+                f"There is no recipe {name!r}. Choose from: {', '.join(NAMED)}. "
+                "A corpus's own recipes are in its corpus.toml and in corpus.recipes."
+            )
         known = [field.name for field in fields(cls)]
         if unknown := [key for key in changes if key not in known]:
             raise OptionError(f"A recipe has no setting {unknown[0]!r}. Choose from: {', '.join(known)}.")

@@ -104,7 +104,7 @@ class Clip:
         if mel.shape[1] != self._recipe.n_mels:
             raise self.fault(
                 f"has a mel {mel.shape[1]} wide, but the recipe {self._recipe.name} has "
-                f"{self._recipe.n_mels} bands. Give the collator the recipe that made the rows."
+                f"{self._recipe.n_mels} bands. Give the collator the recipe from corpus.recipes."
             )
         return mel
 
@@ -118,7 +118,7 @@ class Clip:
         if not 0 <= frames - self.num_frames <= slack:
             raise self.fault(
                 f"has {self.num_frames} frames, but its audio gives {frames} under {recipe.name}. "
-                "Give the collator the recipe that made the rows."
+                "Give the collator the recipe from corpus.recipes."
             )
         return self._samples
 

@@ -1,5 +1,6 @@
 """What both adapters are made of: batches of rows from a dataset or a stream, in the sampler's order."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from tts_corpus.batching.plan import BatchOptions, Plan
 from tts_corpus.batching.rows import Row, TableRows, as_rows
 from tts_corpus.batching.sampler import BucketSampler
 from tts_corpus.batching.settings import Settings
+from tts_corpus.dataset.provenance import made_by_another
 from tts_corpus.errors import OptionError
 from tts_corpus.hashing import digest_values
 
@@ -190,6 +192,12 @@ def open_feed(
     else:
         raise OptionError(
             f'Pass one split, such as corpus.load("train", recipe=...); found {type(dataset).__name__}.'
+        )
+    if settings.recipe and made_by_another(dataset.info.description, settings.recipe):
+        logging.getLogger(__name__).warning(
+            "These mels were made with other settings than the collator's %s, so its padding and "
+            "spectrograms may not fit them. Give it the recipe from corpus.recipes.",
+            settings.recipe.name,
         )
     feed.sampler.set_epoch(initial_epoch)
     return feed

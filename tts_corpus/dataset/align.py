@@ -32,8 +32,6 @@ from tts_corpus.alignment.pauses import is_mark
 from tts_corpus.dataset.align_folder import (
     FAILED,
     MODEL,
-    RECORD,
-    SCORES,
     check_folder,
     remove_stale,
     write_file,
@@ -43,6 +41,7 @@ from tts_corpus.dataset.align_folder import (
 from tts_corpus.dataset.align_text import say
 from tts_corpus.dataset.probing import chunks
 from tts_corpus.dataset.settings import load_settings
+from tts_corpus.dataset.symbols import RECORD, SCORES
 from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.transcripts.source import Recording, read_source
 from tts_corpus.workers import Workers, local_workers
@@ -261,8 +260,9 @@ def _write_textgrids(
                 failures.append(_failure(recordings[clip.id], error))
                 continue
             worst = {f"worst_{key}": round(value, 3) for key, value in result.worst._asdict().items()}
+            text = recordings[clip.id].utterance.text
             row = {"id": clip.id, "score": round(result.score, 3), **worst}
-            scores.append({**row, "seconds": round(result.seconds, 3), "file": name})
+            scores.append({**row, "seconds": round(result.seconds, 3), "file": name, "text": text})
     return scores
 
 

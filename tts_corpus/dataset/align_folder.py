@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from tts_corpus.alignment.aligner.textgrid import SUFFIX, file_names
+from tts_corpus.dataset.symbols import RECORD
 from tts_corpus.errors import ClipError, CorpusError
 
-MODEL, RECORD, SCORES, FAILED = "model.npz", "alignment.json", "scores.jsonl", "failed.jsonl"
+MODEL, FAILED = "model.npz", "failed.jsonl"
 
 
 def check_folder(folder: Path) -> None:

@@ -14,6 +14,7 @@ from tts_corpus.dataset.catalogue import Catalogue, Selection, open_source
 from tts_corpus.dataset.clip import Clip
 from tts_corpus.dataset.index import write_index
 from tts_corpus.dataset.lineage import Lineage, find_lineage
+from tts_corpus.dataset.losses import warn_of_losses, warn_of_moves
 from tts_corpus.dataset.manifest import SPLITS, CardText, Manifest, SplitSummary
 from tts_corpus.dataset.previous import Previous
 from tts_corpus.dataset.settings import Settings, load_settings
@@ -76,10 +77,10 @@ def _build(settings: Settings, source: Source, target: Path, staging: Path, work
     locations[manifest.index.path] = staging / manifest.index.path
     folder.publish(target, manifest, locations, render_card(manifest), selection.rejected)
 
-    if lineage and (
-        moved := sum(lineage.splits.get(clip.id, clip.split) != clip.split for clip in selection.clips)
-    ):
-        log.warning("%d clips moved to another split, so scores are not comparable with earlier ones.", moved)
+    if previous.manifest:
+        warn_of_losses(previous.manifest, manifest)
+    if lineage:
+        warn_of_moves(lineage.splits, selection.clips)
     computed = sum(clip.id in sharder.computed for clip in selection.clips)
     return summarise(
         source,

@@ -18,7 +18,7 @@ from tts_corpus.dataset.probing import probe_clips
 from tts_corpus.dataset.settings import Settings
 from tts_corpus.dataset.sidecars import Sidecars
 from tts_corpus.dataset.splits import assign_splits, split_rules
-from tts_corpus.dataset.symbols import spell, text_settings
+from tts_corpus.dataset.symbols import spell, text_settings, without_stale_labels
 from tts_corpus.dataset.timings import TimingRules, attach_timings
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.transcripts.records import Utterance
@@ -76,6 +76,8 @@ class Catalogue:
 
         clips = probe_clips(clips, options.max_seconds, workers, rejected)
         clips = spell(clips, self.text, rejected)
+        if options.alignments and not self.text.marks:
+            clips = without_stale_labels(clips, options.alignments, rejected)
         clips = self._timed(clips, files, settings, workers)
         if any(clip.speaker for clip in clips):
             clips = sift(clips, _has_speaker, rejected)

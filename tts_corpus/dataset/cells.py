@@ -1,4 +1,4 @@
-"""The cells of other people's datasets, checked. Each function raises ClipError for one that it cannot use."""
+"""The cells of other people's datasets, checked. Each function raises ClipError for an unusable one."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tts_corpus.alignment.pauses import is_mark
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.dataset.encoding import like_labels, pronounce, vocab_of
 from tts_corpus.dataset.manifest import (
@@ -20,6 +21,7 @@ from tts_corpus.dataset.manifest import (
     TextSettings,
     read_manifest,
 )
+from tts_corpus.dataset.provenance import noted
 from tts_corpus.dataset.store import open_store
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.text.normalize import normalize_all
@@ -92,9 +94,15 @@ class Corpus:
         With no ``recipe``, the rows are those of the default config: audio and text. With one, they are its
         token ids and features, and ``audio=True`` adds the default columns. Nothing else is downloaded.
         """
+        name = recipe.name if isinstance(recipe, Recipe) else recipe or DEFAULT
+        rows = self._load(name, split, audio, streaming)
+        if name in self.recipes:
+            rows.info.description = noted("", self.recipes[name])
+        return rows
+
+    def _load(self, name: str, split: str, audio: bool, streaming: bool) -> Any:
         from datasets import Features, concatenate_datasets
 
-        name = recipe.name if isinstance(recipe, Recipe) else recipe or DEFAULT
         if not audio or name == DEFAULT:
             return self._dataset(name, split, streaming)
         if name == PROMPTS:
@@ -127,6 +135,8 @@ class Corpus:
         Where the transcript gave the phones, ``text`` is phones with spaces between them, unless ``g2p``
         names a back end to make them. ``speaker`` matters only with speaker-dependent phones.
         """
+        if not isinstance(text, str):
+            raise OptionError(f"encode takes one string, not a {type(text).__name__}.")
         vocab, settings = self.vocab, self._encoding_settings(g2p, language, lexicon)
         symbols: Sequence[str]
         if settings.g2p:
@@ -148,6 +158,13 @@ class Corpus:
                 )
             return vocab.encode(symbols, speaker=speaker)
         plain = {symbol.removesuffix(f"_{speaker}") for symbol in vocab.symbols}
+        sounds = {symbol for symbol in symbols if not is_mark(symbol)}
+        if not self._manifest.settings.g2p and settings.g2p and len(sounds - plain) > len(sounds) / 2:
+            raise CorpusError(
+                f"{settings.g2p} writes another set of phones ({' '.join(sorted(sounds)[:5])}) than this "
+                f"corpus has ({' '.join(vocab.symbols[-5:])}). Make phones with the tool or the dictionary "
+                "that made the corpus's, and give them without --g2p."
+            )
         # A transcript's own phones may or may not be in the style of our G2P, with its marks.
         if not settings.marks or not (self._manifest.settings.g2p or "<_START_>" in plain):
             symbols = like_labels(symbols, plain, edges=not settings.trim_pauses)

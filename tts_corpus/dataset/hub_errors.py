@@ -60,7 +60,8 @@ def _message(error: Exception, repo: str) -> str:
     if response is None:
         if any(isinstance(cause, errors.OfflineModeIsEnabled) for cause in causes(error)):
             return (
-                f"HF_HUB_OFFLINE is set, and this part of {repo} is not in the cache. Unset it and try again."
+                f"HF_HUB_OFFLINE is set, and {repo} is no folder here, nor is all that is needed of it "
+                "in the cache. Check the path, or unset that and try again."
             )
         if isinstance(error, UnicodeEncodeError) or "Illegal header" in str(error):
             return f"The Hugging Face token holds characters that no token has. {LOG_IN} again."

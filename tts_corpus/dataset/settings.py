@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from tts_corpus.audio.named import NAMED
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.dataset.arrays import ArraySpec
-from tts_corpus.dataset.manifest import DEFAULT, PROMPTS, CardText
+from tts_corpus.dataset.manifest import DEFAULT, MANIFEST, PROMPTS, CardText
 from tts_corpus.dataset.options import Options
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.extras import require
@@ -52,6 +52,14 @@ def load_settings(source: str | os.PathLike[str], given: Mapping[str, Any]) -> S
         path = toml.parent / Path(str(stored.pop("source", "."))).expanduser()
         stored = _normalised(stored, toml.parent, f"{toml}: ")
         _validated(stored, f"{toml}: ")
+    elif path.is_file() and (path.parent / "corpus.toml").is_file():
+        logging.getLogger(__name__).warning(
+            "%s is not read, since a transcript was named.", path.parent / "corpus.toml"
+        )
+    elif (path / MANIFEST).is_file() and (path / DEFAULT).is_dir():
+        raise CorpusError(
+            f"{path} is a built corpus. Give its source: the transcript, or the folder with it."
+        )
     flags = _normalised(given, Path(), "")
     chosen = {name.split("_")[0] for name in flags} & {
         "validation",

@@ -38,6 +38,14 @@ def assign_splits(
         for clip in _named(clips, split, rules):
             if splits.setdefault(clip.id, split) != split:
                 raise CorpusError(f"{clip.id} fits both validation and test. Make the two rules disjoint.")
+        if (
+            rules.get(f"{split}_transcript")
+            and split not in splits.values()
+            and split not in earlier.values()
+        ):
+            raise CorpusError(
+                f"No line of the {split} transcript is usable. Build it alone with --dry-run to see why."
+            )
     free = [clip for clip in clips if clip.id not in splits]
     if we_choose(rules):
         splits |= _choose(free, rules, earlier)
@@ -112,7 +120,7 @@ def _hold_out(
         group = min(ranked, key=lambda item: len(item[1]))[1]
         splits.update({clip.id: split for clip in group})
         size = len(group)
-    if size == 0 or (isinstance(share, int) and size != share):
+    if "train" in splits.values() and (size == 0 or (isinstance(share, int) and size != share)):
         logging.getLogger(__name__).warning(
             "%s has %d clips where %s was asked for: clips keep their split, and equal texts stay together.",
             *(split, size, share),

@@ -21,6 +21,7 @@ from tts_corpus.dataset.columns import sequence, value
 from tts_corpus.dataset.configs import REVISION, TOKEN_FEATURES
 from tts_corpus.dataset.features import recipe_key, sound_features, sound_row, timed_features, timed_row
 from tts_corpus.dataset.mapping import Row, Step, apply, column_names
+from tts_corpus.dataset.provenance import noted
 from tts_corpus.dataset.sidecars import Sidecars
 from tts_corpus.dataset.timings import TimingRules
 from tts_corpus.errors import ClipError, CorpusError, OptionError
@@ -91,7 +92,9 @@ def add_mels(
         batch_rows=_AUDIO_BATCH_ROWS,
         outdates=_FROM_SOUND + _FROM_DURATIONS if "num_frames" in present else (),
     )
-    return apply(step, dataset, num_proc)
+    result = apply(step, dataset, num_proc)
+    result.info.description = noted(result.info.description, chosen)
+    return result
 
 
 def add_durations(

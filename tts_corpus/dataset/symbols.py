@@ -12,6 +12,10 @@ from tts_corpus.dataset.manifest import TextSettings
 from tts_corpus.dataset.options import Options
 from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.text.normalize import normalize_all
+from tts_corpus.transcripts.lines import read_lines
+
+# Files that tts-corpus align leaves beside its TextGrids.
+RECORD, SCORES = "alignment.json", "scores.jsonl"
 
 
 def text_settings(clips: Sequence[Clip], options: Options, has_labels: bool) -> TextSettings:
@@ -59,7 +63,7 @@ def lexicon_of(path: Path | None) -> dict[str, str]:
 
 def _aligner_settings(folder: Path) -> dict[str, Any]:
     """How ``tts-corpus align`` got its labels from the text, so that ``encode`` can do likewise."""
-    path = folder / "alignment.json"
+    path = folder / RECORD
     if not path.is_file():
         return {}
     try:
@@ -71,6 +75,25 @@ def _aligner_settings(folder: Path) -> dict[str, Any]:
         raise CorpusError(
             f"{path} is not as tts-corpus align writes it. Align again, or remove it."
         ) from error
+
+
+def without_stale_labels(clips: list[Clip], folder: Path, rejected: list[Rejection]) -> list[Clip]:
+    """Where labels are the tokens, only the aligner's record can show that a text has since changed."""
+    path = folder / SCORES
+    if not ((folder / RECORD).is_file() and path.is_file()):
+        return clips
+    try:
+        aligned = {row["id"]: row["text"] for row in map(json.loads, filter(None, read_lines(path)))}
+    except (ValueError, LookupError, TypeError) as error:
+        raise CorpusError(
+            f"{path} is not as tts-corpus align writes it. Align again, or remove it."
+        ) from error
+
+    def check(clip: Clip) -> None:
+        if clip.text and (then := aligned.get(clip.id)) and then.split() != clip.text.split():
+            raise ClipError("alignment_mismatch", f"it was aligned with the text {then!r}; run align again")
+
+    return sift(clips, check, rejected)
 
 
 def spell(

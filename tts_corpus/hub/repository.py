@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, constants
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 
@@ -143,7 +143,7 @@ class Repository:
                     response = response_of(error)
                     asked = "" if response is None else response.headers.get("Retry-After", "")
                     wait = next(waits, None)
-                    if wait is None or not may_pass(error):
+                    if wait is None or not may_pass(error) or constants.HF_HUB_OFFLINE:
                         raise
                     if (wait := max(wait, int(asked) if asked.isdecimal() else 0)) > _LONGEST_WAIT:
                         raise

@@ -148,7 +148,7 @@ def read_names(path: Path, *, speakers: bool = False) -> list[str]:
 
 
 def _without_numbers(lines: list[str], path: Path, speakers: bool) -> list[str]:
-    """A number after an entry is its count, as ``vocab --counts`` writes, or an id that must be the line's."""
+    """A number after an entry is a count, as from ``vocab --counts``, or an id that must be the line's."""
     pattern = r"(.+)\t(\d+)\s*" if speakers else r"(.+)[\t ](\d+)\s*"
     matches = list(filter(None, (re.fullmatch(pattern, line) for line in lines)))
     if len(matches) < len(lines):

@@ -1,5 +1,6 @@
 """Column names: ours, as --columns takes them, and other people's, as headers and JSON keys give them."""
 
+import difflib
 import re
 from collections.abc import Sequence
 
@@ -58,6 +59,13 @@ def heading_columns(headings: Sequence[str]) -> tuple[str, ...]:
         if column not in columns:
             columns[index] = column
     return tuple(columns)
+
+
+def misspelt(heading: str) -> str | None:
+    """The column that an unknown heading was probably meant to name."""
+    key = re.sub(r"[\W_]", "", heading.lower())
+    close = [] if key in _MEANINGS else difflib.get_close_matches(key, _MEANINGS, 1, 0.8)
+    return _MEANINGS[close[0]][0] if close else None
 
 
 def is_header(fields: Sequence[str]) -> bool:

@@ -87,6 +87,8 @@ def _reject_repeats(transcripts: Sequence[Transcript], groups: Sequence[Sequence
     for members in groups:
         # Where the lines disagree, nothing says which one the audio speaks, so none is kept.
         same = say_the_same(utterance for _, utterance in members)
+        # Later transcripts are the held-out ones, and a clip that they list must not be trained on.
+        members = sorted(members, key=lambda member: -member[0]) if same else members
         for member in members[same:]:
             index, utterance = member
             if same:

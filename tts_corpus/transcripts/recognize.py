@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tts_corpus.errors import CorpusError
-from tts_corpus.transcripts.columns import has_words, heading_columns, names_clips
+from tts_corpus.transcripts.columns import has_words, heading_columns, misspelt, names_clips
 from tts_corpus.transcripts.evidence import Column
 from tts_corpus.transcripts.layouts import LAYOUTS, could_be_text
 from tts_corpus.transcripts.records import NoIdsError
@@ -91,6 +91,11 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
     lost_text = not has_words(columns) and any(cell.wordiness and could_be_text(cell) for cell in unknown)
     if lost_text or (not names_clips(columns) and unknown):
         return None
+    for heading, column in zip(headings, columns, strict=True):
+        if column == "ignore" and (meant := misspelt(heading)) and meant not in columns:
+            logging.getLogger(__name__).warning(
+                "%s: the column %r is ignored. Is it %s?", table.path, heading, meant
+            )
     if is_json:
         return "NeMo" if "audio_filepath" in headings else JSON_LINES, tuple(columns)
     known = {"client_id": "Common Voice", "audio_file": "Coqui or XTTS"}

@@ -1,7 +1,7 @@
 """Put on PYTHONPATH by the fault tests, to stop or kill a real build and its workers at an exact moment.
 
 KILL_AT=n    SIGKILL just before the n-th change to the file system under WATCH; 0 only counts them, in COUNT
-GATE=folder  on opening GATE_FILE to write its shard, put this process's id in folder/reached and wait for folder/go
+GATE=folder  on opening GATE_FILE for its shard, put the process id in folder/reached; wait for folder/go
 """
 
 import os

@@ -1,0 +1,27 @@
+"""A note, carried in a dataset's description, of the recipe that made its mels.
+
+Rows alone cannot show it: two recipes of one name and shape may differ in window or floor.
+"""
+
+import re
+from dataclasses import replace
+
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.hashing import digest_values
+
+_PREFIX = "Mels by tts-corpus, analysis "
+
+
+def _note(recipe: Recipe) -> str:
+    """Settings that rows record themselves, such as a peak or a trim, are left out."""
+    bare = replace(recipe, peak=None, trim_db=None, dtype="float32", store_energy=False, store_pitch=False)
+    return _PREFIX + digest_values(bare._key()[1])[:16]
+
+
+def made_by_another(description: str, recipe: Recipe) -> bool:
+    return _PREFIX in description and _note(recipe) not in description
+
+
+def noted(description: str, recipe: Recipe) -> str:
+    """``description`` with this recipe's note, in place of any other."""
+    return f"{re.sub(rf'{_PREFIX}[0-9a-f]+', '', description).strip()}\n\n{_note(recipe)}".strip()
