@@ -1,0 +1,138 @@
+"""Faults planted in the sample corpus, found by the command and ticked in a real browser."""
+
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from playwright.sync_api import sync_playwright
+
+import tts_corpus as tc
+from tests.support import SHARED, cli, needs_shared, rejections, tone, write_source
+from tts_corpus.report.audit.signal import measure
+from tts_corpus.sample import write_sample
+
+RATE = 22050
+MARKUP = "שלום </script><img src=x onerror=alert(1)> 42 {{ 1 }}"
+PLANTED = {
+    "slt-001": ("clipped", lambda x: (x / np.abs(x).max() * 6).clip(-1, 1) * 0.2),
+    "slt-002": ("upsampled", lambda x: soxr.resample(soxr.resample(x, RATE, 8000), 8000, RATE)),
+    "slt-003": ("loudness", lambda x: x / 8),
+    "slt-004": ("inner_pause", lambda x: np.insert(x, len(x) // 2, np.zeros(2 * RATE))),
+    "kal-001": ("silent", lambda x: x * 0),
+    "kal-002": ("noisy", lambda x: x + np.random.default_rng(0).normal(0, x.std() / 3, len(x))),
+    "kal-003": ("edge_pause", lambda x: np.pad(x, (2 * RATE, 0))),
+    "kal-004": ("channels", lambda x: np.stack([x, x], axis=1)),
+}
+OPTIONS = {"columns": "id,text,speaker", "jobs": 1}
+
+
+@pytest.fixture(scope="module")
+def faulty(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faulty")
+    write_sample(source := folder / "source")
+    rows = [line.split("|") for line in (source / "metadata.csv").read_text("utf-8").splitlines()]
+    texts = {row[0]: row[2] for row in rows}
+    for name, (_, spoil) in PLANTED.items():
+        path = source / "wavs" / f"{name}.flac"
+        soundfile.write(path, spoil(soundfile.read(path)[0]), RATE)
+    samples = soundfile.read(source / "wavs" / "slt-010.flac")[0]
+    soundfile.write(source / "wavs" / "slt-copy.wav", soxr.resample(samples * 0.9, RATE, 24000), 24000)
+    texts |= {"slt-copy": texts["slt-010"], "slt-008": "Three geese.", "kal-009": MARKUP, "kal-gone": "No."}
+    lines = [f"{name}|{text}|{name[:3]}\n" for name, text in texts.items()]
+    (source / "metadata.csv").write_text("".join(lines), "utf-8")
+    (source / "corpus.toml").unlink(missing_ok=True)
+    tc.build(source, folder / "out", validation_pattern="copy", **OPTIONS)
+    return folder
+
+
+@pytest.fixture
+def page():
+    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        yield browser.new_page()
+        browser.close()
+
+
+def test_each_planted_fault_is_named_and_errors_come_first(faulty):
+    findings = cli("audit", faulty / "out", "--json").json["findings"]
+    expected = {(name, check) for name, (check, _) in PLANTED.items()}
+    expected |= {("slt-copy", check) for check in ("duplicate_audio", "split_leak", "sample_rate")}
+    expected |= {("slt-008", "text_mismatch"), ("kal-009", "digits"), ("kal-009", "rare_symbol")}
+    assert expected <= {(finding["id"], finding["check"]) for finding in findings}
+    severities = [finding["severity"] for finding in findings]
+    assert severities == sorted(severities)
+
+
+def test_a_second_audit_measures_nothing_and_finds_the_same(faulty):
+    first, second = (cli("audit", faulty / "out", "--json").json for _ in range(2))
+    assert (second["computed"], second["findings"]) == (0, first["findings"])
+
+
+@pytest.mark.parametrize(
+    ("gate", "status"),
+    [("error", 1), ("digits,silent", 1), ("unseen_symbol", 0), ("x", 2), ("text_mismatch", 2)],
+)
+def test_fail_on_sets_the_status(faulty, gate, status):
+    assert cli("audit", faulty / "out", "--no-text-check", "--fail-on", gate).status == status
+
+
+def test_a_symbol_that_only_validation_has(tmp_path):
+    tc.build(
+        write_source(tmp_path / "s", ["a|ab", "b|ba", "held|abz"]), tmp_path / "o", validation_pattern="held"
+    )
+    findings = cli("audit", tmp_path / "o", "--json", "-o", tmp_path / "r.html").json["findings"]
+    assert [finding["id"] for finding in findings if finding["check"] == "unseen_symbol"] == ["held"]
+
+
+@needs_shared
+def test_clean_speech_raises_few_alarms(tmp_path):
+    tc.build(SHARED / "data" / "ljspeech-32", tmp_path / "out")
+    assert cli("audit", tmp_path / "out", "--json").json["flagged"] <= 1
+
+
+def test_loudness_of_the_reference_tone():
+    """ITU-R BS.1770 gives -3.01 for a 997 Hz sine at full scale."""
+    assert measure(tone(2, 997, 48000) / 0.4, 48000)[0].loudness_lufs == pytest.approx(-3.01, abs=0.05)
+
+
+def test_from_the_keyboard_to_the_rebuild_twice(faulty, page, tmp_path):
+    requests, excluded, corpus = [], set(), faulty / "out"
+    page.on("request", lambda request: requests.append(request.url))
+    for _ in range(2):
+        assert cli("audit", corpus, "-o", tmp_path / "report.html").status == 0
+        page.goto((tmp_path / "report.html").as_uri())
+        excluded.add(page.locator(".clip").first.get_attribute("data-id"))
+        for key in "jxp":
+            page.keyboard.press(key)
+        page.wait_for_function("() => document.querySelector('audio').currentTime > 0")
+        with page.expect_download() as download:
+            page.press("#save", "Enter")
+        download.value.save_as(tmp_path / "exclude.txt")
+        tc.build(faulty / "source", corpus := tmp_path / "out", exclude=tmp_path / "exclude.txt", **OPTIONS)
+    reasons = {r["id"]: r["detail"] for r in rejections(corpus) if r["reason"] == "excluded"}
+    assert len(excluded) == 2
+    assert set(reasons) == excluded
+    assert "no speech" in reasons["kal-001"]
+    assert all(url.startswith(("file:", "data:", "blob:")) for url in requests)
+
+
+def test_sorting_filtering_and_text_as_text(faulty, page, tmp_path):
+    cli("audit", faulty / "out", "-o", tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    page.select_option("#sort", "id")
+    ids = page.locator(".clip h3 label").all_inner_texts()
+    assert ids == sorted(ids)
+    page.select_option("#check", "digits")
+    assert page.locator(".clip:visible .text").all_inner_texts() == [MARKUP]
+    assert "kal-gone" in page.inner_text("#rejected")
+
+
+def test_the_page_stays_small_however_many_clips_are_bad(tmp_path):
+    source = write_source(tmp_path / "s", [f"c{n}|{n} {'<' * 1500}" for n in range(2200)], 0.05, 8000)
+    tc.build(source, tmp_path / "out", columns="id,text", jobs=1)
+    assert cli("audit", tmp_path / "out", "-o", tmp_path / "r.html", "--json").json["flagged"] == 2200
+    assert (tmp_path / "r.html").stat().st_size < 10_000_000
+    assert "of 2,200 are listed" in (tmp_path / "r.html").read_text("utf-8")

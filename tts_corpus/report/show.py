@@ -1,0 +1,139 @@
+"""One clip as the model will be given it: drawn, and turned back into sound."""
+
+import difflib
+import logging
+import textwrap
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from tts_corpus.audio import filters
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.dataset.columns import split_rows
+from tts_corpus.dataset.corpus import Corpus
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.extras import require
+
+_MOST_LABELS = 600
+
+
+@dataclass(frozen=True)
+class StoredClip:
+    """``mel`` is [frames, n_mels]. ``durations`` (frames) and ``pitch`` (Hz) are None where not stored."""
+
+    id: str
+    text: str
+    recipe: Recipe
+    mel: NDArray[np.float32]
+    tokens: list[str]
+    durations: NDArray[np.int32] | None
+    pitch: NDArray[np.float32] | None
+
+
+def read_clip(corpus: Corpus, clip_id: str, recipe: str | None = None) -> StoredClip:
+    """The clip's row of ``recipe``, or of the first. Raises CorpusError that suggests similar ids."""
+    name = recipe or next(iter(corpus.recipes))
+    if name not in corpus.recipes:
+        raise OptionError(f"The corpus has no recipe {name!r}. It has: {', '.join(corpus.recipes)}.")
+    index = corpus._index(["id", "split", "shard", "text"])
+    if clip_id not in (ids := index["id"].to_pylist()):
+        similar = difflib.get_close_matches(clip_id, ids[:50_000]) or ids[:3]
+        raise CorpusError(f"The corpus has no clip {clip_id!r}. Its ids include: {', '.join(similar)}.")
+    (entry,) = index.slice(ids.index(clip_id), 1).to_pylist()
+    shard = next(s for s in corpus._shards(name, entry["split"]) if s.number == entry["shard"])
+    features = corpus._manifest.features[name]
+    wanted = [column for column in ("mel", "token_ids", "durations", "pitch") if column in features]
+    for table in corpus._read(shard, ["id", *wanted]):
+        if clip_id in (ids := table["id"].to_pylist()):
+            row = {c: split_rows(table[c], features[c])[ids.index(clip_id)] for c in wanted}
+            tokens = corpus.vocab.decode(row["token_ids"]) if "token_ids" in row else []
+            mel, text = row["mel"].astype(np.float32), entry["text"] or ""
+            return StoredClip(
+                clip_id, text, corpus.recipes[name], mel, tokens, row.get("durations"), row.get("pitch")
+            )
+    raise corpus._damaged(shard)
+
+
+def draw(clip: StoredClip, path: Path) -> None:
+    """Write a PNG. Raises CorpusError without the report extra."""
+    recipe = clip.recipe
+    step = recipe.hop_length / recipe.sample_rate
+    seconds = len(clip.mel) * step
+    heights = [3, *[1.2] * (clip.durations is not None), *[1.2] * (clip.pitch is not None)]
+    width = min(40, max(10, 2 * seconds, len(clip.tokens) / 9))
+    figure = require("matplotlib.figure", "report").Figure((width, 1.3 + sum(heights)), layout="constrained")
+    panels = list(figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0])
+    mel = panels[0]
+    extent = (0, seconds, 0, recipe.n_mels)
+    image = mel.imshow(clip.mel.T, origin="lower", aspect="auto", cmap="magma", extent=extent)
+    figure.colorbar(image, ax=mel, pad=0.01, aspect=15)
+    mel.set_ylabel("mel band")
+    panels[-1].set_xlabel("seconds")
+    lines = [f"{clip.id} · {recipe.name} · {len(clip.mel):,} frames · {len(clip.tokens):,} tokens", clip.text]
+    labels = ["␣" if token == " " else token for token in clip.tokens]
+    if clip.durations is not None:
+        _draw_durations(mel, panels[1], labels, clip.durations, step)
+    elif labels:
+        lines.append("tokens: " + " ".join(labels))
+    if clip.pitch is not None:
+        voiced = np.where(clip.pitch > 0, clip.pitch, np.nan)
+        panels[-1].plot((np.arange(len(voiced)) + 0.5) * step, voiced, color="#2757c4")
+        panels[-1].set_ylabel("pitch, Hz")
+    title = "\n".join(textwrap.fill(line, int(11 * width), max_lines=3) for line in lines if line)
+    figure.suptitle(title, x=0.01, ha="left", fontsize=10, parse_math=False)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        figure.savefig(path, format="png", dpi=110)
+    if any("missing from" in str(warning.message) for warning in caught):
+        logging.getLogger(__name__).warning(
+            "The font lacks some of these characters. Name another as font.family in matplotlibrc."
+        )
+
+
+def _draw_durations(mel: Any, bars: Any, labels: list[str], frames: NDArray[np.int32], step: float) -> None:
+    starts = (np.cumsum(frames) - frames) * step
+    bars.bar(starts, frames, frames * step, align="edge", color="#9db2dd", edgecolor="white", linewidth=0.5)
+    bars.set_ylabel("frames")
+    mel.vlines(starts, 0, 1, transform=mel.get_xaxis_transform(), color="white", linewidth=0.5, alpha=0.5)
+    lasting = np.flatnonzero(frames)
+    for turn, place in enumerate(lasting if len(lasting) <= _MOST_LABELS else ()):
+        # Two rows, so that the labels of short tokens do not run together.
+        where = (starts[place] + frames[place] * step / 2, 1.01 + 0.06 * (turn % 2))
+        style = {"ha": "center", "va": "bottom", "fontsize": 8, "parse_math": False}
+        mel.text(*where, labels[place], transform=mel.get_xaxis_transform(), **style)
+
+
+def write_sound(clip: StoredClip, path: Path) -> None:
+    """Write a WAV made from the stored mel alone, with phases from Griffin-Lim."""
+    import librosa
+    from scipy.signal import lfilter
+
+    recipe, mel = clip.recipe, clip.mel.T.astype(np.float64)
+    natural = {
+        "ln": mel,
+        "log10": mel * np.log(10),
+        "unit_db": (5 * mel - 4) * np.log(10),
+        "whisper": (4 * mel - 4) * np.log(10),
+    }[recipe.log]
+    spectrum = np.maximum(np.linalg.pinv(recipe.filters(), rcond=1e-3) @ np.exp(natural), 0)
+    magnitudes = np.sqrt(spectrum) if recipe.spectrum == "power" else spectrum
+    length = max(len(clip.mel), 1 + recipe.n_fft // recipe.hop_length)
+    samples = librosa.griffinlim(
+        np.pad(magnitudes / recipe.scale, ((0, 0), (0, length + 1 - len(clip.mel)))).astype(np.float32),
+        n_iter=60,
+        hop_length=recipe.hop_length,
+        win_length=recipe.win_length,
+        n_fft=recipe.n_fft,
+        window=filters.window(recipe.window, recipe.win_length),
+        random_state=0,
+    )
+    # librosa centres frame 0 on the first sample.
+    samples = np.pad(samples, (recipe.first_centre, 0))[: len(clip.mel) * recipe.hop_length]
+    samples = lfilter([1], [1, -recipe.preemphasis], samples)
+    with path.open("wb") as file:
+        soundfile.write(file, samples / max(1, np.abs(samples).max()), recipe.sample_rate, format="WAV")
