@@ -17,7 +17,7 @@ class Check(NamedTuple):
 
 
 CHECKS = {
-    "silent": Check("Silent", "dBFS", 9),
+    "silent": Check("Silent", "dBFS", 13),
     "text_mismatch": Check("Text does not match", "deviations", 6),
     "clipped": Check("Clipped", "% of samples", 4),
     "duplicate_audio": Check("Duplicate audio", "similarity", 4),

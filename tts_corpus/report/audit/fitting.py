@@ -68,7 +68,7 @@ class Fitter:
 
     def align(self, clip: Clip, samples: Samples) -> aligner.Alignment | None:
         example = self.reader.example(clip, samples)
-        return example and aligner.align(self.model, example)
+        return aligner.align(self.model, example) if example else None
 
     def fits(self, listener: Listener, clips: Sequence[Clip]) -> Doubles:
         """A ``Fit`` in each row."""

@@ -105,7 +105,8 @@ def _media(audit: Audit, listed: Sequence[tuple[int, list[Finding]]]) -> dict[in
     clips, worst = audit.sounds.clips, listed[:_MOST_PLAYERS]
     lengths = np.cumsum([min(clips[place].seconds, LONGEST_SECONDS) for place, _ in worst])
     focus = {
-        place: sum(own[0].span or ()) / 2 for place, own in worst[: lengths.searchsorted(_PLAYER_SECONDS)]
+        place: sum(own[0].span or ()) / 2
+        for place, own in worst[: int(lengths.searchsorted(_PLAYER_SECONDS))]
     }
     chosen = [clips[place] for place in focus]
     studio = Studio(focus, _known_tokens(audit.listener.corpus, chosen), audit.fitter)
@@ -182,7 +183,9 @@ def _symbols(audit: Audit) -> Iterator[tuple[str, dict[str, int], bool]]:
     """Each symbol in use, with its clips by split: first those that train lacks, then from the rarest."""
     if coverage := audit.coverage:
         totals = coverage.totals
-        for symbol in sorted(np.flatnonzero(totals), key=lambda s: (not coverage.is_unseen(s), totals[s])):
+        for symbol in sorted(
+            np.flatnonzero(totals).tolist(), key=lambda s: (not coverage.is_unseen(s), totals[s])
+        ):
             counts = {split: int(own[symbol]) for split, own in coverage.clips.items()}
             label = coverage.symbols[symbol]
             shown = "space" if label == " " else label if label.isprintable() else ascii(label)

@@ -84,7 +84,8 @@ def measure(samples: Floats, rate: int) -> tuple[Signal, NDArray[np.int8]]:
 
 
 def _db(power: Floats) -> Floats:
-    return 10 * np.log10(power + np.float32(1e-16))
+    decibels: Floats = 10 * np.log10(power + np.float32(1e-16))
+    return decibels
 
 
 @cache
@@ -93,7 +94,7 @@ def _tables(rate: int) -> tuple[int, NDArray[np.float64], Floats, Floats]:
     from scipy.fft import next_fast_len
 
     size = 2 * next_fast_len(max(16, round(rate * _FRAME_SECONDS / 2)))
-    hertz = np.fft.rfftfreq(size, 1 / rate)
+    hertz = np.fft.rfftfreq(size, 1 / rate).astype(np.float64)
     window = np.kaiser(size, 9)  # It leaks little enough to show an empty band beside a full one.
     window *= np.sqrt(2 / size / np.square(window).sum())
     # The two filters of ITU-R BS.1770, which gives them for 48 kHz.

@@ -15,6 +15,7 @@ from tts_corpus.report.audit.sound_checks import DEVIATIONS, Sounds
 _LEAST_RATE_DEVIATION = 0.06
 _FASTEST, _SLOWEST = 35, 1  # Sounds a second that no speaker of any language reaches.
 _CERTAIN = 6
+_SECONDS_FOR_CERTAINTY = 120  # An aligner that has heard less gets some right transcripts badly wrong.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def mismatches(sounds: Sounds, pace: Pace, spoken_fits: Doubles, spoiled: Set[in
     evidence = _combine(overall, local, rate)
     limit = np.full(len(fits), float(DEVIATIONS))
     limit[list(spoiled)] = np.inf
+    practised = sum(clip.seconds for clip in sounds.clips) >= _SECONDS_FOR_CERTAINTY
     for place, _ in sounds.where(np.isnan(fits[:, 0]) & ((pace.rates > _FASTEST) | (rate > DEVIATIONS))):
         detail = f"The text cannot be fitted to the audio at all. {pace.describe(sounds, place)}"
         yield Finding(place, "text_mismatch", rate[place], detail, ERROR, 10)
@@ -77,7 +79,7 @@ def mismatches(sounds: Sounds, pace: Pace, spoken_fits: Doubles, spoiled: Set[in
         )
         if rate[place] > 2.5:
             detail += f" {pace.describe(sounds, place)}"
-        severity = ERROR if evidence[place] > _CERTAIN else WARNING
+        severity = ERROR if practised and evidence[place] > _CERTAIN else WARNING
         span = (fit.worst_start, fit.worst_end)
         yield Finding(
             place, "text_mismatch", evidence[place], detail, severity, evidence[place] / DEVIATIONS, span
