@@ -232,8 +232,8 @@ def speed(num_clips=2000):
 if __name__ == "__main__":
     parts = sys.argv[1:] or ["real", "synthesised", "speed"]
     if "real" in parts:
-        detection("LJSpeech, 32 clips", read_takes(DATA / "ljspeech-32"), each=10, at_once=5, seed=2026)
+        detection("LJSpeech, 32 clips", read_takes(DATA / "ljspeech-32"), each=10, at_once=5, seed=2027)
     if "synthesised" in parts:
-        detection("Festival, 150 clips", read_takes(festival_corpus()), each=10, at_once=28, seed=2026)
+        detection("Festival, 150 clips", read_takes(festival_corpus()), each=10, at_once=28, seed=2027)
     if "speed" in parts:
         speed()

@@ -7,6 +7,7 @@ import pytest
 import soundfile
 import soxr
 from playwright.sync_api import sync_playwright
+from scipy.signal import resample_poly
 
 import tts_corpus as tc
 from tests.support import SHARED, cli, needs_shared, rejections, tone, write_source
@@ -136,3 +137,10 @@ def test_the_page_stays_small_however_many_clips_are_bad(tmp_path):
     assert cli("audit", tmp_path / "out", "-o", tmp_path / "r.html", "--json").json["flagged"] == 2200
     assert (tmp_path / "r.html").stat().st_size < 10_000_000
     assert "of 2,200 are listed" in (tmp_path / "r.html").read_text("utf-8")
+
+
+@needs_shared
+def test_upsampling_that_leaves_a_faint_image():
+    paths = sorted((SHARED / "data" / "ljspeech-32" / "wavs").iterdir())
+    narrow = [soxr.resample(soundfile.read(path, dtype="float32")[0], RATE, RATE // 2) for path in paths]
+    assert max(measure(resample_poly(x, 2, 1), RATE)[0].bandwidth_hertz for x in narrow) < 7000

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-REVISION = 1  # Raise it whenever the same samples would give other numbers.
+REVISION = 3  # Raise it whenever the same samples would give other numbers.
 
 STEADY_DB = 6
 _FLOOR_DB = -120.0
@@ -19,6 +19,7 @@ _KEPT_FRAMES = 2048  # Of a longer clip, only so many spectra are held, evenly s
 _SPEECH_RANGE_DB = 35  # The weakest speech sounds lie about 30 dB below the vowels.
 _SHORTEST_PAUSE_SECONDS = 0.15  # Longer than the closure of a stop.
 _CLIFF_DB = 18
+_MIRRORED = 0.22  # A correlation. Real speech stays near 0.1; a very regular synthetic voice can pass it.
 _USUAL_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000)
 
 _PRINT_BAND_HERTZ = (120, 400, 900, 1800, 3400)  # Below what a telephone rate or a codec removes.
@@ -177,7 +178,7 @@ def _mirror(spectra: Floats, hertz: NDArray[np.float64]) -> float:
         above = np.arange(twice // 2 + 4, twice // 2 + width)
         ripples = [np.diff(np.sqrt(_shares(loudest[:, bins])), axis=1) for bins in (above, twice - above)]
         first, second = (_unit(ripple - ripple.mean(axis=0)) for ripple in ripples)
-        if first @ second > 0.4:
+        if first @ second > _MIRRORED:
             return rate / 2
     return float(hertz[-1])
 
