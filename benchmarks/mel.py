@@ -28,12 +28,12 @@ def clips(sample_rate):
 
 
 def with_torch(recipe):
-    window, bank = torch.hann_window(recipe.win_length), torch.tensor(recipe.filters())
+    window, bank = torch.hann_window(recipe.win_length), torch.tensor(recipe._filters())
 
     @torch.inference_mode()
     def mel(samples):
         padded = torch.nn.functional.pad(
-            torch.from_numpy(samples)[None], (recipe.edge_samples,) * 2, "reflect"
+            torch.from_numpy(samples)[None], (recipe._edge_samples,) * 2, "reflect"
         )
         sizes = recipe.n_fft, recipe.hop_length, recipe.win_length
         bins = torch.stft(padded[0], *sizes, window, center=False, return_complex=True)
@@ -46,10 +46,10 @@ def with_torch(recipe):
 
 
 def with_librosa(recipe):
-    bank = recipe.filters()
+    bank = recipe._filters()
 
     def mel(samples):
-        padded = np.pad(samples, recipe.edge_samples, "reflect")
+        padded = np.pad(samples, recipe._edge_samples, "reflect")
         sizes = {"n_fft": recipe.n_fft, "hop_length": recipe.hop_length, "win_length": recipe.win_length}
         values = np.abs(librosa.stft(padded, center=False, **sizes))
         return np.log(

@@ -94,7 +94,7 @@ def test_threads_run_without_the_gil_and_share_nothing():
 PROGRAM = """
 import sys, numpy as np, tts_corpus as tc
 recipe = tc.Recipe.named("hifigan")
-recipe.pad_value, recipe.num_frames(5000), recipe.filters()
+recipe.pad_value, recipe.num_frames(5000), recipe._filters()
 assert "numba" not in sys.modules and "scipy" not in sys.modules
 np.save("mel.npy", recipe.mel(np.load("samples.npy")))
 from tts_corpus.audio import kernel

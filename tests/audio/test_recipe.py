@@ -144,7 +144,7 @@ def test_padding_is_silence(name, value):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_click_is_loudest_in_the_frame_centred_on_it(name):
     recipe, samples = tc.Recipe.named(name), np.zeros(8000, np.float32)
-    samples[recipe.first_centre + 9 * recipe.hop_length] = 1
+    samples[recipe._first_centre + 9 * recipe.hop_length] = 1
     assert recipe.energy(samples).argmax() == 9
 
 

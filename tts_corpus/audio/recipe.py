@@ -129,7 +129,7 @@ class Recipe:
         """The length of ``mel`` for so many samples; 0 where they are too few."""
         return -(-self._real_frames(num_samples) // self.frame_multiple) * self.frame_multiple
 
-    def filters(self) -> Array:
+    def _filters(self) -> Array:
         """The mel filter bank, [n_mels, n_fft // 2 + 1]."""
         return filters.mel_filters(
             self.sample_rate,
@@ -147,20 +147,20 @@ class Recipe:
         return 0.0 if self.log == "unit_db" else float(self._log(np.zeros((1, 1), np.float32))[0, 0])
 
     @property
-    def linear_pad_value(self) -> float:
+    def _linear_pad_value(self) -> float:
         return 0.0
 
     @property
-    def edge_samples(self) -> int:
+    def _edge_samples(self) -> int:
         """How many samples are mirrored at each end."""
         return {"centre": self.n_fft // 2, "hop": (self.n_fft - self.hop_length) // 2, "kaldi": 0}[
             self.padding
         ]
 
     @property
-    def first_centre(self) -> int:
+    def _first_centre(self) -> int:
         """The sample on which frame 0 is centred; each later frame is ``hop_length`` further on."""
-        return self._frame_samples // 2 - self.edge_samples
+        return self._frame_samples // 2 - self._edge_samples
 
     @property
     def _frame_samples(self) -> int:
@@ -171,9 +171,9 @@ class Recipe:
         return REVISION, {**asdict(self), "name": None}
 
     def _real_frames(self, num_samples: int) -> int:
-        if num_samples <= self.edge_samples:
+        if num_samples <= self._edge_samples:
             return 0
-        whole = 1 + (num_samples + 2 * self.edge_samples - self._frame_samples) // self.hop_length
+        whole = 1 + (num_samples + 2 * self._edge_samples - self._frame_samples) // self.hop_length
         return max(0, whole - (self.log == "whisper"))
 
     def _checked(self, samples: ArrayLike) -> Array:

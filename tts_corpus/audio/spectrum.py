@@ -23,7 +23,7 @@ def mel_and_energy(recipe: "Recipe", samples: Array) -> tuple[Array, Array]:
     """Filtered spectra [frames, n_mels], and the L2 norm of each frame's magnitudes [frames]."""
     if uses_kernel(recipe):
         return _fused(recipe, samples, filtered=True)
-    weights = recipe.filters().T
+    weights = recipe._filters().T
     mels, energies = [], []
     for block in _spectra(recipe, samples):
         mels.append(block @ weights)
@@ -46,7 +46,7 @@ def uses_kernel(recipe: "Recipe") -> bool:
 def _padded_pieces(recipe: "Recipe", samples: Array) -> list[Array]:
     if recipe.preemphasis and recipe.padding != "kaldi":
         samples = np.concatenate([samples[:1], samples[1:] - np.float32(recipe.preemphasis) * samples[:-1]])
-    edge = recipe.edge_samples
+    edge = recipe._edge_samples
     return [samples[edge:0:-1], samples, samples[-2 : -edge - 2 : -1]]
 
 
@@ -64,7 +64,7 @@ def _plan(recipe: "Recipe") -> tuple["Plan", int]:
     window, magnitude = _window(recipe), recipe.spectrum == "magnitude"
     plan = kernel.make_plan(
         np.pad(window, (0, recipe.n_fft - len(window))),
-        recipe.filters(),
+        recipe._filters(),
         hop=recipe.hop_length,
         kaldi_length=recipe.win_length if recipe.padding == "kaldi" else 0,
         emphasis=recipe.preemphasis,

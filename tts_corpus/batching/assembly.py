@@ -60,7 +60,7 @@ class Assembly:
 
     def _padded(self, name: str, values: list[Array], size: int, dtype: str) -> Array:
         recipe = self._settings.recipe
-        silence = recipe.pad_value if name == "mel" else recipe.linear_pad_value if name == "linear" else 0
+        silence = recipe.pad_value if name == "mel" else recipe._linear_pad_value if name == "linear" else 0
         width = values[0].shape[1:]
         batch = _aligned_empty((len(values), size, *width), dtype)  # Each cell is written once, below.
         for padded, array, part in zip(batch, values, self._parts, strict=True):

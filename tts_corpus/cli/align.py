@@ -93,7 +93,8 @@ def align(
 
 
 def _print_summary(summary: "AlignSummary", target: Path) -> None:
-    from tts_corpus.dataset.align_folder import FAILED, MODEL, SCORES
+    from tts_corpus.dataset.align_folder import FAILED, MODEL
+    from tts_corpus.dataset.symbols import SCORES
 
     clips = f"{output.count(summary.clips, 'clip')} ({summary.seconds / 60:,.1f} minutes)"
     output.say(f"Aligned the {summary.tokens} of {clips} in {target}")

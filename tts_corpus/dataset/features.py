@@ -57,7 +57,7 @@ def sound_row(samples: Samples, recipe: Recipe, span: tuple[float, float] | None
         from tts_corpus.audio.pitch import pitch
 
         row["pitch"] = pitch(
-            samples, recipe.sample_rate, recipe.first_centre + recipe.hop_length * np.arange(frames)
+            samples, recipe.sample_rate, recipe._first_centre + recipe.hop_length * np.arange(frames)
         )
     return row
 

@@ -40,7 +40,7 @@ def _arrays(job: Job, row: Row) -> dict[str, NDArray[Any]]:
 
     mel = padded(row["mel"], job.recipe.pad_value)
     arrays: dict[str, NDArray[Any]] = {"full_mels": mel, "mels": mel[::reduction]}
-    arrays["mags"] = padded(job.linear(row, job.waveform(row)), job.recipe.linear_pad_value)
+    arrays["mags"] = padded(job.linear(row, job.waveform(row)), job.recipe._linear_pad_value)
     if row.get("num_tokens"):
         shape = (row["num_tokens"], len(arrays["mels"]))
         if tuple(row.get(f"{GUIDE}_shape", ())) == shape:

@@ -120,7 +120,7 @@ def write_sound(clip: StoredClip, path: Path) -> None:
         "unit_db": (5 * mel - 4) * np.log(10),
         "whisper": (4 * mel - 4) * np.log(10),
     }[recipe.log]
-    spectrum = np.maximum(np.linalg.pinv(recipe.filters(), rcond=1e-3) @ np.exp(natural), 0)
+    spectrum = np.maximum(np.linalg.pinv(recipe._filters(), rcond=1e-3) @ np.exp(natural), 0)
     magnitudes = np.sqrt(spectrum) if recipe.spectrum == "power" else spectrum
     length = max(len(clip.mel), 1 + recipe.n_fft // recipe.hop_length)
     samples = librosa.griffinlim(
@@ -133,7 +133,7 @@ def write_sound(clip: StoredClip, path: Path) -> None:
         random_state=0,
     )
     # librosa centres frame 0 on the first sample.
-    samples = np.pad(samples, (recipe.first_centre, 0))[: len(clip.mel) * recipe.hop_length]
+    samples = np.pad(samples, (recipe._first_centre, 0))[: len(clip.mel) * recipe.hop_length]
     samples = lfilter([1], [1, -recipe.preemphasis], samples)
     with path.open("wb") as file:
         soundfile.write(file, samples / max(1, np.abs(samples).max()), recipe.sample_rate, format="WAV")
