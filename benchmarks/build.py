@@ -45,13 +45,16 @@ def median(runs: list[Run]) -> Run:
 
 
 def compare(label: str, source: Path) -> list[object]:
-    ours = full_build(source)
+    """Ours and the faster peer take turns, and each gets its median. Lhotse is well behind, and runs once."""
+    turns = [(peer("datasets", source), full_build(source)) for _ in range(ROUNDS)]
+    print(label, [[round(each.seconds, 1) for each in turn] for turn in turns], file=sys.stderr)
     feature_bytes = sum(path.stat().st_size for path in (OUT / "hifigan").iterdir())
-    peers = [peer("datasets", source), peer("lhotse", source)]
+    ours = median([own for _, own in turns])
+    peers = [median([theirs for theirs, _ in turns]), peer("lhotse", source)]
     floor = peer("bytes", source, feature_bytes)
     times = [f"{each.seconds:.1f} s" for each in (ours, *peers, floor)]
     ratio = min(each.seconds for each in peers) / ours.seconds
-    return [label, *times, f"{ratio:.1f}×", f"{ours.peak_mb:.0f} MB"]
+    return [label, *times, f"{ratio:.2f}×", f"{ours.peak_mb:.0f} MB"]
 
 
 def rebuilds(source: Path, clips: int) -> list[list[object]]:

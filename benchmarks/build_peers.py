@@ -3,10 +3,11 @@
 Each has two workers. ``datasets`` and ``lhotse`` store HiFi-GAN-sized mels and leave the audio where it is.
 """
 
-import hashlib
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import xxhash
 
 RATE = 22050
 
@@ -49,7 +50,7 @@ def with_lhotse(paths: list[str], output: Path) -> None:
 
 
 def _copy(paths: list[str], target: Path, extra_bytes: int) -> None:
-    hasher, filler = hashlib.sha256(), bytes(extra_bytes // len(paths))
+    hasher, filler = xxhash.xxh3_128(), bytes(extra_bytes // len(paths))
     with target.open("wb") as file:
         for path in paths:
             for data in (Path(path).read_bytes(), filler):

@@ -80,10 +80,9 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
     )
     try:
         yield Workers(executor, count)
-    except BaseException:
+    finally:
+        # After a failure they may be busy, and after success their tidy exit is only a wait.
         executor.shutdown(kill_workers=True)
-        raise
-    executor.shutdown()
 
 
 def _serve_parent(parent: int) -> None:

@@ -1,3 +1,4 @@
+import json
 import os
 import random
 
@@ -5,6 +6,7 @@ import pytest
 
 import tts_corpus as tc
 from tests.support import cli, write_source, write_tone
+from tts_corpus.dataset.seals import write_seals
 
 OPTIONS = {"recipes": ["hifigan", "whisper"], "shard_mb": 0.02}  # Four clips a shard.
 
@@ -126,3 +128,21 @@ def test_build_repairs_what_verify_names(rebuild, tmp_path, pattern, damage):
     assert rebuild(lines(range(12)))[0] == (4 if pattern.startswith("hifigan") else 0)
     assert path.read_bytes() == whole
     assert cli("verify", tmp_path / "out").status == 0
+
+
+def test_decay_that_leaves_no_trace_is_never_copied_and_is_mended_after_verify(rebuild, tmp_path):
+    out = tmp_path / "out"
+    for pattern in ("hifigan/train-00002-*", "default/train-00000-*"):
+        (path,) = out.glob(pattern)
+        data = bytearray(path.read_bytes())
+        data[3000] ^= 1
+        path.write_bytes(data)
+    # A disk that decays changes no time stamp, which is the same as sealing the files afterwards.
+    listed = json.loads((out / "corpus.json").read_text())["shards"]
+    write_seals(out, [(out / shard["path"], shard["xxh3"]) for shard in listed])
+
+    edited = [*lines(range(11)), "clip011|Zebras!"]
+    assert rebuild(edited) == (4, shards(2))
+    assert cli("verify", out).status == 1
+    assert rebuild(edited) == (0, shards(0, ["default"]))
+    assert cli("verify", out).status == 0

@@ -1,6 +1,5 @@
 """Small corpora to publish, and ways to spoil them."""
 
-import hashlib
 import json
 
 import pyarrow as pa
@@ -48,7 +47,6 @@ def rewrite_shard(folder, config, change):
     data = path.read_bytes()
     digests = {
         "bytes": len(data),
-        "sha256": hashlib.sha256(data).hexdigest(),
         "xxh3": xxhash.xxh3_128_hexdigest(data),
     }
     edit_manifest(folder, lambda m: next(s for s in m["shards"] if s["path"] == name).update(digests))

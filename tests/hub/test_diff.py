@@ -1,7 +1,8 @@
 import pytest
 
+import tts_corpus as tc
 from tests.hub.corpora import LINES, build, push
-from tests.support import cli, write_tone
+from tests.support import cli, write_source, write_tone
 
 
 def test_versions_are_compared_without_a_shard(hub, out):
@@ -57,3 +58,12 @@ def test_versions_are_listed_in_order(hub, out):
     assert hub.downloads() == {"corpus.json"}
     assert repo.tags["v1.9.0"][:8] in cli("versions", "org/name").out
     assert cli("versions", "org/typo").status == 1
+
+
+def test_changed_prompts_are_reported(tmp_path):
+    source = write_source(tmp_path / "source", ["a|One two.", "b|Two one."])
+    for name, text in {"old": "One one.", "same": "One one.", "new": "Two two."}.items():
+        (tmp_path / "prompts.txt").write_text(f"{text}\n")
+        tc.build(source, tmp_path / name, prompts=tmp_path / "prompts.txt")
+    assert "prompts" in cli("diff", tmp_path / "old", tmp_path / "new").out.replace(str(tmp_path), "")
+    assert "prompts" not in cli("diff", tmp_path / "old", tmp_path / "same").out.replace(str(tmp_path), "")

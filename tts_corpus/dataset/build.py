@@ -17,6 +17,7 @@ from tts_corpus.dataset.lineage import Lineage, find_lineage
 from tts_corpus.dataset.losses import warn_of_losses, warn_of_moves
 from tts_corpus.dataset.manifest import SPLITS, CardText, Manifest, SplitSummary
 from tts_corpus.dataset.previous import Previous
+from tts_corpus.dataset.seals import write_seals
 from tts_corpus.dataset.settings import Settings, load_settings
 from tts_corpus.dataset.sharding import Sharded, Sharder
 from tts_corpus.dataset.splits import we_choose
@@ -77,6 +78,7 @@ def _build(settings: Settings, source: Source, target: Path, staging: Path, work
     locations[manifest.index.path] = staging / manifest.index.path
     folder.publish(target, manifest, locations, render_card(manifest), selection.rejected)
 
+    write_seals(target, ((target / shard.path, shard.xxh3) for shard in manifest.shards))
     if previous.manifest:
         warn_of_losses(previous.manifest, manifest)
     if lineage:

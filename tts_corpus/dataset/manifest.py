@@ -23,11 +23,10 @@ OUR_FILE = re.compile(rf"({_CONFIG}/({'|'.join(SPLITS)})-[0-9]{{5,}}|index)-[0-9
 
 @dataclass(frozen=True)
 class StoredFile:
-    """``sha256`` is what the Hub knows a file by. ``xxh3`` is quick enough to check on every rebuild."""
+    """``xxh3`` is the file's 128-bit XXH3. It shows damage; it is no defence against forgery."""
 
     path: str
     bytes: int
-    sha256: str
     xxh3: str
 
 

@@ -1,6 +1,5 @@
 """Writing a Parquet file that is hashed as it goes, and takes its name only when it is whole."""
 
-import hashlib
 import io
 import os
 import uuid
@@ -20,10 +19,9 @@ PARTIAL_SUFFIX = ".partial"
 class _HashingFile(io.BufferedWriter):
     def __init__(self, path: Path) -> None:
         super().__init__(io.FileIO(path, "x"))
-        self.sha256, self.xxh3 = hashlib.sha256(), xxhash.xxh3_128()
+        self.xxh3 = xxhash.xxh3_128()
 
     def write(self, data: Any, /) -> int:
-        self.sha256.update(data)
         self.xxh3.update(data)
         return super().write(data)
 
@@ -54,11 +52,11 @@ class ParquetOutput:
         self._writer.close()
         size = self._file.tell()
         self._file.close()
-        sha256 = self._file.sha256.hexdigest()
-        name = f"{stem}-{sha256[:16]}.parquet"
+        digest = self._file.xxh3.hexdigest()
+        name = f"{stem}-{digest[:16]}.parquet"
         (self._folder / name).parent.mkdir(exist_ok=True)
         os.replace(self._path, self._folder / name)
-        return StoredFile(name, size, sha256, self._file.xxh3.hexdigest())
+        return StoredFile(name, size, digest)
 
     def __enter__(self) -> Self:
         return self

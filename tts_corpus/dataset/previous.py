@@ -11,6 +11,7 @@ from tts_corpus import progress
 from tts_corpus.dataset.clip import sound_key
 from tts_corpus.dataset.index import frames_column
 from tts_corpus.dataset.manifest import MANIFEST, PROMPTS, Manifest, Shard, read_manifest
+from tts_corpus.dataset.seals import read_seals, seal_of
 from tts_corpus.dataset.shard_job import RECEIPT_SUFFIX, KnownShard, read_receipt
 from tts_corpus.hashing import has_digest
 from tts_corpus.workers import Workers
@@ -19,13 +20,16 @@ Place = tuple[str, int]
 
 
 class Previous:
-    """Every file is hashed, so that a damaged one is made again and never copied from."""
+    """Every shard that may have been touched is hashed, so that a damaged one is made again."""
 
     def __init__(self, folder: Path, staging: Path, workers: Workers) -> None:
         self.manifest = manifest = read_manifest(folder / MANIFEST) if (folder / MANIFEST).exists() else None
         self.layout: dict[Place, list[str]] = {}
         staged = list(_finished(folder, staging))
         files = [(folder / shard.path, shard.xxh3) for shard in (manifest.shards if manifest else ())]
+        seals = read_seals(folder)
+        self._sealed = {file for file in files if seal_of(*file) in seals}
+        files = [file for file in files if file not in self._sealed]
         self._files = [*files, *((known.location, known.shard.xxh3) for known in staged)]
         self._verdicts = workers.start(has_digest, self._files)
         self._listed: list[KnownShard] = []
@@ -42,8 +46,8 @@ class Previous:
     def whole_shards(self) -> list[KnownShard]:
         """Waits for the hashing, which runs beside whatever the caller has done meanwhile."""
         if not self._files:
-            return []
-        whole = set()
+            return self._listed
+        whole = set(self._sealed)
         with progress.task("Checking shards", len(self._files)) as advance:
             for file, verdict in zip(self._files, self._verdicts, strict=True):
                 if verdict:

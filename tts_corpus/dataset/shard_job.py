@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -18,11 +19,12 @@ from tts_corpus.dataset.manifest import DEFAULT, Shard
 from tts_corpus.dataset.parquet import PARTIAL_SUFFIX, ParquetOutput
 from tts_corpus.dataset.probing import read_unchanged
 from tts_corpus.errors import ClipError, Rejection
+from tts_corpus.hashing import has_digest
 
 RECEIPT_SUFFIX = ".receipt"
 
-# The Hub's viewer wants at most 100 rows of audio in a row group. The bytes bound a worker's memory.
-_GROUP_ROWS, _GROUP_BYTES = 100, 16 << 20
+# The Hub's viewer wants at most 100 rows in a row group. Few bytes keep a group in the processor's cache.
+_GROUP_ROWS, _GROUP_BYTES = 100, 4 << 20
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,14 @@ class KnownShard:
 
 @dataclass(frozen=True)
 class ShardJob:
-    """``reusable`` maps a config's name and a sound key to the file and the row that hold those features."""
+    """``reusable`` maps a config and a sound key to the file, digest and row that hold those features."""
 
     folder: Path
     split: str
     number: int
     clips: Sequence[Clip]
     configs: Sequence[Config]
-    reusable: dict[tuple[str, str], tuple[Path, int]]
+    reusable: dict[tuple[str, str], tuple[tuple[Path, str], int]]
 
 
 @dataclass
@@ -132,7 +134,10 @@ def _write_receipt(known: KnownShard) -> None:
 
 def _rows(job: ShardJob, clip: Clip, earlier: "_EarlierRows", computed: list[str]) -> list[Row]:
     """The clip's row in each config. Its file is read at most once, and decoded only for new features."""
-    sources = {config.name: job.reusable.get((config.name, clip.sound_key)) for config in job.configs}
+    sources = {
+        config.name: earlier.checked(job.reusable.get((config.name, clip.sound_key)))
+        for config in job.configs
+    }
     missing = [config for config in job.configs if config.recipe and not sources[config.name]]
     data = read_unchanged(clip.path, clip.digest) if missing or DEFAULT in sources else b""
     by_rate: dict[int, Samples] = {}
@@ -160,7 +165,11 @@ class _EarlierRows:
     """Reads sound columns from older shards, holding one row group for each config."""
 
     def __init__(self) -> None:
+        self._is_whole = cache(has_digest)
         self._held: dict[str, tuple[Path, range, dict[str, list[object]]]] = {}
+
+    def checked(self, source: tuple[tuple[Path, str], int] | None) -> tuple[Path, int] | None:
+        return (source[0][0], source[1]) if source and self._is_whole(source[0]) else None
 
     def row(self, config: Config, path: Path, row: int) -> Row:
         held = self._held.get(config.name)

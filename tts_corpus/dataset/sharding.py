@@ -72,7 +72,10 @@ class Sharder:
             rows = self._rows.get(config.recipe_key, {})
             for clip in part.clips:
                 if found := rows.get(clip.sound_key):
-                    reusable[config.name, clip.sound_key] = (found[0].location, found[1])
+                    reusable[config.name, clip.sound_key] = (
+                        (found[0].location, found[0].shard.xxh3),
+                        found[1],
+                    )
         return ShardJob(self._staging, part.split, part.number, part.clips, configs, reusable)
 
     def _run(self, jobs: Sequence[ShardJob]) -> None:

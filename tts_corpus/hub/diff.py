@@ -104,9 +104,7 @@ def _other(old: Manifest, new: Manifest) -> Iterator[str]:
             for key in after
             if before[key] != after[key]
         )
-    if [shard.sha256 for shard in old.shards_of(PROMPTS)] != [
-        shard.sha256 for shard in new.shards_of(PROMPTS)
-    ]:
+    if [shard.xxh3 for shard in old.shards_of(PROMPTS)] != [shard.xxh3 for shard in new.shards_of(PROMPTS)]:
         yield "prompts changed"
     names = {"settings": "text settings", "rejected": "rejections", "card": "card text"}
     yield from (

@@ -279,7 +279,10 @@ def _verified(store: FolderStore, repo: str) -> _Release:
         raise CorpusError(f"{store.folder} is not whole, so nothing was pushed.{listed}\n{verdict.advice}")
     texts[CARD] = with_repo(texts[CARD].decode(), repo).encode()
     files = [Upload(name, data, len(data), hashlib.sha256(data).hexdigest()) for name, data in texts.items()]
-    files += [Upload(file.path, store.folder / file.path, file.bytes, file.sha256) for file in manifest.files]
+    with progress.task("Hashing for the Hub", len(manifest.files)) as advance:
+        for file in manifest.files:
+            files.append(Upload.of(store.folder, file))
+            advance(1)
     return _Release(store.folder, manifest, files)
 
 

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+import xxhash
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, constants
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 
 from tts_corpus.dataset.hub_errors import explained, may_pass, response_of
+from tts_corpus.dataset.manifest import StoredFile
 from tts_corpus.dataset.remote import HubStore
 from tts_corpus.errors import CorpusError, OptionError
 
@@ -31,6 +33,18 @@ class Upload:
     source: Path | bytes
     size: int
     sha256: str
+
+    @classmethod
+    def of(cls, folder: Path, file: StoredFile) -> "Upload":
+        """The Hub knows a file by its SHA-256, which is too slow for every build to compute."""
+        sha256, xxh3 = hashlib.sha256(), xxhash.xxh3_128()
+        with (folder / file.path).open("rb", buffering=0) as stream:
+            while block := stream.read(1 << 18):
+                sha256.update(block)
+                xxh3.update(block)
+        if xxh3.hexdigest() != file.xxh3:
+            raise CorpusError(f"{file.path} changed after it was verified. Build again.")
+        return cls(file.path, folder / file.path, file.bytes, sha256.hexdigest())
 
     def matches(self, remote: RepoFile | None) -> bool:
         if remote is None or remote.size != self.size:

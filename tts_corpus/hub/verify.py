@@ -1,6 +1,5 @@
 """verify: whether a built corpus is whole, and keeps the promises that training relies on."""
 
-import hashlib
 import json
 import logging
 import os
@@ -11,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
-import xxhash
 
 from tts_corpus import progress
 from tts_corpus.dataset import columns
@@ -19,8 +17,10 @@ from tts_corpus.dataset.card import render_card, with_repo
 from tts_corpus.dataset.card_metadata import loading_fault, loading_metadata, totals
 from tts_corpus.dataset.manifest import CARD, MANIFEST, REJECTED, Manifest, StoredFile, read_manifest
 from tts_corpus.dataset.remote import HubStore, MissingFileError
+from tts_corpus.dataset.seals import drop_seals
 from tts_corpus.dataset.store import FolderStore, Store, open_store
 from tts_corpus.errors import CorpusError
+from tts_corpus.hashing import digest_file
 from tts_corpus.hub.consistency import Consistency
 
 
@@ -74,6 +74,8 @@ def verify_store(store: Store, manifest: Manifest) -> Verdict:
             advance(file.bytes)
     if detail := _first(consistency.manifest_faults()):
         faults.append(Fault(MANIFEST, detail))
+    if faults and isinstance(store, FolderStore):
+        drop_seals(store.folder)
     clips, _ = totals(manifest)
     return Verdict(len(manifest.files) + len(texts) + 1, clips, faults)
 
@@ -115,12 +117,7 @@ def _first(faults: Iterator[str]) -> str | None:
 def _digest_fault(file: StoredFile, path: Path) -> str | None:
     if (size := path.stat().st_size) != file.bytes:
         return f"damaged: it has {size:,} bytes, not {file.bytes:,}"
-    sha256, xxh3 = hashlib.sha256(), xxhash.xxh3_128()
-    with path.open("rb", buffering=0) as stream:
-        while block := stream.read(1 << 18):
-            sha256.update(block)
-            xxh3.update(block)
-    if (sha256.hexdigest(), xxh3.hexdigest()) != (file.sha256, file.xxh3):
+    if digest_file(path) != file.xxh3:
         return f"damaged: its digest is not the one in {MANIFEST}"
     return None
 
