@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= mel build growth parse loader stats align audit
+BENCHMARKS ?= mel build growth long_clips parse loader stats align audit
 
 .PHONY: demo test lint install-check bench
 

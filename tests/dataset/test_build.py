@@ -6,6 +6,7 @@ import sys
 import datasets
 import librosa
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import soundfile
 from datasets import load_dataset
@@ -307,3 +308,13 @@ def test_a_text_edited_since_it_was_aligned_is_rejected(tmp_path):
     assert tc.build(sample, tmp_path / "out", alignments=grids).reasons == {"alignment_mismatch": 1}
     corpus = tc.Corpus(tmp_path / "out")
     assert corpus.vocab.decode(corpus.encode("Go, on")) == ["sil", "g", "o", "sil", "o", "n", "sil"]
+
+
+def test_long_clips_never_come_as_a_run_of_single_rows(tmp_path):
+    """datasets would join such a run into one array; benchmarks/long_clips.py goes past 2 GiB for real."""
+    source = write_source(tmp_path / "source", [f"c{n}|Long {n}." for n in range(5)], seconds=50)
+    for name, shard_mb in {"small": 1, "large": 64}.items():
+        tc.build(source, tmp_path / name, shard_mb=shard_mb)
+        for config in ("default", "hifigan"):
+            files = [pq.read_metadata(path) for path in sorted((tmp_path / name / config).iterdir())]
+            assert [f.row_group(n).num_rows for f in files for n in range(f.num_row_groups)] == [2, 2, 1]

@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 Probed = tuple[str, int, int, int, int]
 
 _HEADER_FIRST_BYTES = 16 << 20
-_MAX_FILE_BYTES = 1 << 30  # With a full shard beside it, still under Arrow's 2 GiB.
+_MAX_FILE_BYTES = 10**9  # Two in a row group are still under Arrow's 2 GiB.
 
 
 def chunks(items: Sequence[Item], size: int = 256) -> Iterator[Sequence[Item]]:
@@ -83,7 +83,7 @@ def _probe_file(path: str, max_seconds: float) -> Probed:
         if size > _HEADER_FIRST_BYTES:
             refuse_long_file(path, max_seconds)
         if size > _MAX_FILE_BYTES:
-            raise ClipError("too_large", f"{size:,} bytes is over the limit of 1 GiB; split or compress it")
+            raise ClipError("too_large", f"{size:,} bytes is over the limit of 1 GB; split or compress it")
         data = file.readall()
     info = probe(data, max_seconds)
     return digest_bytes(data), len(data), info.sample_rate, info.channels, info.num_samples

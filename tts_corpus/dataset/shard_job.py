@@ -62,11 +62,17 @@ def weight(clip: Clip) -> int:
     return max(clip.size, round(clip.seconds * 44100))
 
 
+def needs_company(clips: Sequence[Clip]) -> bool:
+    """``datasets`` joins up to 1,000 successive batches of one row, and long ones would overflow Arrow."""
+    return len(clips) == 1 and weight(clips[0]) > _GROUP_BYTES / 2
+
+
 def row_groups(clips: Sequence[Clip]) -> Iterator[list[Clip]]:
+    """Only the last group can have a single row; ``needs_company`` says why."""
     group: list[Clip] = []
     size = 0
     for clip in clips:
-        if group and (len(group) == _GROUP_ROWS or size + weight(clip) > _GROUP_BYTES):
+        if len(group) > 1 and (len(group) == _GROUP_ROWS or size + weight(clip) > _GROUP_BYTES):
             yield group
             group, size = [], 0
         group.append(clip)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tts_corpus.dataset.clip import Clip
 from tts_corpus.dataset.manifest import SPLITS
-from tts_corpus.dataset.shard_job import weight
+from tts_corpus.dataset.shard_job import needs_company, weight
 
 _SHARD_BYTES = 64_000_000
 _MAX_SHARD_BYTES = 1_000_000_000
@@ -41,11 +41,11 @@ def _plan_split(split: str, unplaced: dict[str, Clip], earlier: Layout, target: 
     parts, loose = [], []
     for number in numbers:
         members = [unplaced.pop(name) for name in earlier[split, number] if name in unplaced]
-        if sum(map(weight, members)) > _MAX_SHARD_BYTES * 1.5:  # Its clips were replaced by far longer ones.
+        if len(members) > 2 and sum(map(weight, members)) > _MAX_SHARD_BYTES * 1.5:  # Its clips have grown.
             loose += members
         elif members:
             parts.append(Part(split, number, members))
-    small = [part for part in parts if _fill(part.clips, target) < 0.5]
+    small = [part for part in parts if _fill(part.clips, target) < 0.5 or needs_company(part.clips)]
     if unplaced and len(small) >= _MAX_SMALL_SHARDS:
         merged = {part.number for part in small}
         parts = [part for part in parts if part.number not in merged]
@@ -53,7 +53,8 @@ def _plan_split(split: str, unplaced: dict[str, Clip], earlier: Layout, target: 
 
     next_number, size, current = max(numbers, default=-1) + 1, 0, None
     for clip in [*loose, *unplaced.values()]:
-        if current is None or size + weight(clip) > target or len(current.clips) == _MAX_ROWS:
+        full = size + weight(clip) > target
+        if current is None or len(current.clips) == _MAX_ROWS or (full and not needs_company(current.clips)):
             current = Part(split, next_number, [])
             parts.append(current)
             next_number, size = next_number + 1, 0
