@@ -39,11 +39,12 @@ from tts_corpus.dataset.align_folder import (
     write_once,
 )
 from tts_corpus.dataset.align_text import say
+from tts_corpus.dataset.catalogue import open_source
 from tts_corpus.dataset.probing import chunks
 from tts_corpus.dataset.settings import load_settings
 from tts_corpus.dataset.symbols import RECORD, SCORES
 from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
-from tts_corpus.transcripts.source import Recording, read_source
+from tts_corpus.transcripts.source import Recording
 from tts_corpus.workers import Workers, local_workers
 
 _ENOUGH_SECONDS = 120
@@ -87,17 +88,7 @@ def align_source(
     settings = load_settings(source, {**given, "alignments": ".", "pitch": False})
     options = settings.options
     check_folder(folder)
-    paths = {
-        "train": settings.source,
-        "validation": options.validation_transcript,
-        "test": options.test_transcript,
-    }
-    found = read_source(
-        {split: path for split, path in paths.items() if path},
-        columns=options.columns,
-        encoding=options.encoding,
-        audio_dir=options.audio_dir,
-    )
+    found = open_source(settings)
     failures = list(found.rejected)
     record, clips = say(found.recordings, options, failures)
     saved = None if retrain else _saved_model(model, folder, record)

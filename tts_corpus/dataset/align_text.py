@@ -6,7 +6,7 @@ from typing import Any
 from tts_corpus.alignment.aligner.files import Spoken
 from tts_corpus.dataset.options import Options
 from tts_corpus.errors import ClipError, CorpusError, Rejection
-from tts_corpus.text.g2p import Pronunciation, backend_version, phonemize, read_lexicon
+from tts_corpus.text.g2p import Pronunciation, backend_version, phonemize_each, read_lexicon
 from tts_corpus.text.normalize import normalize_all
 from tts_corpus.text.words import clean, split_words
 from tts_corpus.transcripts.records import Utterance
@@ -25,7 +25,8 @@ def say(
     lexicon = read_lexicon(options.lexicon) if options.lexicon else {}
     said: Sequence[Pronunciation | str | ClipError] = texts
     if options.g2p:
-        said = _pronounce(texts, [options.language or line.language for line in lines], options.g2p, lexicon)
+        languages = [options.language or line.language for line in lines]
+        said = phonemize_each(texts, languages, backend=options.g2p, lexicon=lexicon)
     elif has_phones:
         said = list(map(_given, lines, texts))
 
@@ -45,16 +46,6 @@ def say(
         "lexicon": {word: " ".join(phones) for word, phones in lexicon.items()} or None,
     }
     return record, clips
-
-
-def _pronounce(
-    texts: Sequence[str], languages: Sequence[str | None], backend: str, lexicon: dict[str, tuple[str, ...]]
-) -> list[Pronunciation | ClipError]:
-    answers = {}
-    for code in dict.fromkeys(languages):
-        own = [text for text, language in zip(texts, languages, strict=True) if language == code]
-        answers[code] = iter(phonemize(own, backend=backend, language=code, lexicon=lexicon))
-    return [next(answers[language]) for language in languages]
 
 
 def _given(line: Utterance, text: str) -> Pronunciation | ClipError:

@@ -28,20 +28,13 @@ def pronounce(
     texts: Sequence[str], languages: Sequence[str | None], text: TextSettings
 ) -> list[tuple[str, ...] | ClipError]:
     """The phones of each text, with marks. ``text.language``, if set, wins over ``languages``."""
-    from tts_corpus.text.g2p import phonemize
+    from tts_corpus.text.g2p import phonemize_each
 
     spoken = normalize_all(texts, text.normalizer)
     codes = [text.language or language for language in languages]
     lexicon = {word: tuple(phones.split()) for word, phones in text.lexicon.items()}
-    results: dict[int, tuple[str, ...] | ClipError] = {}
-    for code in dict.fromkeys(codes):
-        places = [place for place, own in enumerate(codes) if own == code]
-        found = phonemize(
-            [spoken[place] for place in places], backend=str(text.g2p), language=code, lexicon=lexicon
-        )
-        for place, result in zip(places, found, strict=True):
-            results[place] = result if isinstance(result, ClipError) else result.phones
-    return [results[place] for place in range(len(texts))]
+    found = phonemize_each(spoken, codes, backend=str(text.g2p), lexicon=lexicon)
+    return [result if isinstance(result, ClipError) else result.phones for result in found]
 
 
 def like_labels(symbols: Sequence[str], known: Container[str], *, edges: bool) -> list[str]:

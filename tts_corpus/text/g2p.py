@@ -14,7 +14,15 @@ from tts_corpus.text.cache import cached_map
 from tts_corpus.text.lexicon import Lookup, read_lexicon
 from tts_corpus.text.words import Word, clean, split_words
 
-__all__ = ["BACKENDS", "REVISION", "Pronunciation", "backend_version", "phonemize", "read_lexicon"]
+__all__ = [
+    "BACKENDS",
+    "REVISION",
+    "Pronunciation",
+    "backend_version",
+    "phonemize",
+    "phonemize_each",
+    "read_lexicon",
+]
 
 REVISION = 1  # Raise it when the same back end would give other phones for the same text.
 MAX_CHARACTERS = 5000
@@ -84,6 +92,21 @@ def phonemize(
         )
         for text in texts
     ]
+
+
+def phonemize_each(
+    texts: Sequence[str],
+    languages: Sequence[str | None],
+    *,
+    backend: str,
+    lexicon: Mapping[str, Sequence[str]],
+) -> list[Pronunciation | ClipError]:
+    """``phonemize`` for texts that each have a language of their own, in one batch a language."""
+    answers = {}
+    for code in dict.fromkeys(languages):
+        own = [text for text, language in zip(texts, languages, strict=True) if language == code]
+        answers[code] = iter(phonemize(own, backend=backend, language=code, lexicon=lexicon))
+    return [next(answers[language]) for language in languages]
 
 
 def _backend(name: str) -> Backend:
