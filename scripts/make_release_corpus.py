@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -17,28 +18,31 @@ LINES = [
 ]
 
 
+def build_tones(source: Path, target: Path) -> Any:
+    (source / "metadata.csv").write_text("\n".join(LINES))
+    (source / "prompts.txt").write_text("say||To.|<_START_> t uw <.> <_END_>\n")
+    for name, hertz, tokens in ("one", 150, 6), ("two", 220, 5), ("held", 300, 4):
+        soundfile.write(
+            source / f"{name}.wav", np.sin(np.arange(4352) * 2 * np.pi * hertz / 22050) / 2, 22050
+        )
+        np.save(source / f"{name}.npy", np.arange(tokens))
+    return tc.build(
+        source / "metadata.csv",
+        target,
+        recipes=["hifigan", tc.Recipe.named("fastspeech2", n_mels=8, dtype="float16", peak=0.9)],
+        validation_pattern="held",
+        prompts=source / "prompts.txt",
+        arrays={"token_place": source},
+        card={"name": "Three tones", "license": "cc0-1.0"},
+    )
+
+
 def main() -> None:
     target = Path(__file__).parent.parent / "tests/releases" / f"format-{FORMAT_VERSION}"
     if target.exists():
         raise SystemExit(f"{target} exists, and a released corpus is never made again.")
     with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch)
-        (source / "metadata.csv").write_text("\n".join(LINES))
-        (source / "prompts.txt").write_text("say||To.|<_START_> t uw <.> <_END_>\n")
-        for name, hertz, tokens in ("one", 150, 6), ("two", 220, 5), ("held", 300, 4):
-            soundfile.write(
-                source / f"{name}.wav", np.sin(np.arange(4352) * 2 * np.pi * hertz / 22050) / 2, 22050
-            )
-            np.save(source / f"{name}.npy", np.arange(tokens))
-        tc.build(
-            source / "metadata.csv",
-            target,
-            recipes=["hifigan", tc.Recipe.named("fastspeech2", n_mels=8, dtype="float16", peak=0.9)],
-            validation_pattern="held",
-            prompts=source / "prompts.txt",
-            arrays={"token_place": source},
-            card={"name": "Three tones", "license": "cc0-1.0"},
-        )
+        build_tones(Path(scratch), target)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,23 @@
-"""Corpora stored by releases must open, whole, for ever. Add tests; never change what they expect."""
+"""What a release stored must open, whole, for ever. Add tests; never change what they expect."""
 
 import io
 import json
+import pickle
 import shutil
 
 import librosa
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import soundfile
 from datasets import load_dataset
 
 import tts_corpus as tc
+from scripts.make_release_corpus import build_tones
 from tests.support import ROOT, cli
 
 FORMAT_1 = ROOT / "tests/releases/format-1"
+SAVED = ROOT / "tests/releases/00350c8"
 
 
 def test_format_1_opens_whole():
@@ -64,3 +68,57 @@ def test_format_1_can_be_built_on(tmp_path):
     tc.build(tmp_path / "metadata.csv", out)
     rows = tc.Corpus(out).load(recipe="hifigan")
     assert [(row["token_ids"], row["speaker_id"]) for row in rows] == [([11, 6], 2), ([8, 9], 1)]
+
+
+def unpickled(name):
+    return pickle.loads((SAVED / f"{name}.pickle").read_bytes())
+
+
+def test_a_pickled_collator_gives_the_same_batch():
+    batch = unpickled("collator")(list(tc.Corpus(FORMAT_1).load(recipe="fastspeech2")))
+    with np.load(SAVED / "batch.npz") as saved:
+        assert set(batch) == set(saved)
+        for key in saved:
+            np.testing.assert_array_equal(batch[key], saved[key], strict=True)
+
+
+def test_a_pickled_recipe_and_vocabulary_work():
+    assert unpickled("recipe") == tc.Recipe.named("hifigan")
+    assert unpickled("recipe").mel(np.zeros(4352, np.float32)).shape == (17, 80)
+    assert unpickled("vocab").encode("<_START_> t uw") == [4, 8, 9]
+
+
+def test_a_saved_sampler_resumes_with_the_same_batches():
+    saved = json.loads((SAVED / "sampler.json").read_text())
+    sampler = tc.BucketSampler(saved["lengths"], **saved["options"])
+    sampler.load_state_dict(saved["state"])
+    assert (list(sampler), list(sampler)) == (saved["rest_of_epoch"], saved["next_epoch"])
+    assert list(pickle.loads(bytes.fromhex(saved["pickle"]))) == saved["next_epoch"]
+
+
+def test_a_saved_aligner_folder_builds_and_aligns_again(tmp_path):
+    aligned = shutil.copytree(SAVED / "aligned", tmp_path / "aligned")
+    cli("sample", tmp_path / "sample")
+    lines = [line.split("|") for line in (tmp_path / "sample/metadata.csv").read_text().splitlines()[:6]]
+    transcript = tmp_path / "sample/letters.csv"
+    transcript.write_text("".join(f"{line[0]}|{line[2]}\n" for line in lines))
+    expected = json.loads((SAVED / "aligned-rows.json").read_text())
+
+    def rows(out):
+        tc.build(transcript, out, alignments=aligned, strict=True)
+        return list(tc.Corpus(out).load(recipe="hifigan").select_columns(list(expected[0])))
+
+    assert rows(tmp_path / "before") == expected
+    assert cli("align", transcript, "-o", aligned, "--json").json["trained"] is False
+    assert rows(tmp_path / "after") == expected
+
+
+def test_format_1_rebuilds_from_its_source_with_nothing_computed(tmp_path):
+    out = shutil.copytree(FORMAT_1, tmp_path / "out")
+    (tmp_path / "source").mkdir()
+    assert build_tones(tmp_path / "source", out).computed == 0
+    before, after = (json.loads((folder / "corpus.json").read_text()) for folder in (FORMAT_1, out))
+    for key in ("features", "vocabularies", "speakers", "splits", "statistics"):
+        assert after[key] == before[key]
+    for old, new in zip(before["shards"], after["shards"], strict=True):
+        assert pq.read_table(out / new["path"]).equals(pq.read_table(FORMAT_1 / old["path"]))
