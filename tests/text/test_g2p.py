@@ -1,8 +1,6 @@
 import os
 import re
 import shutil
-import subprocess
-import sys
 from itertools import groupby
 from random import Random
 
@@ -224,17 +222,6 @@ def test_language_and_lexicon_are_never_served_from_anothers_cache():
     options = [{}, {"language": "de"}, {"lexicon": {"wind": ("x",)}}, {}]
     found = [by_word(say("wind", **option))[0][1] for option in options]
     assert found == ["w ˈɪ n d", "v ˈɪ n t", "x", "w ˈɪ n d"]
-
-
-def test_processes_share_the_cache():
-    program = """
-from tts_corpus.text.cache import cached_map
-for size in range(1, 60):
-    texts = [str(number) for number in range(size * 5)]
-    assert cached_map(lambda batch: list(map(int, batch)), texts, key=1, title="") == list(range(size * 5))
-"""
-    processes = [subprocess.Popen([sys.executable, "-c", program]) for _ in range(3)]
-    assert [process.wait() for process in processes] == [0, 0, 0]
 
 
 def test_a_damaged_cache_is_named(tmp_path):

@@ -11,7 +11,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from tts_corpus.extras import require
-from tts_corpus.text.cache import cached_map
+from tts_corpus.memo import cached_map
 
 REVISION = 1  # Raise it when the same wetext would give other words for the same text.
 

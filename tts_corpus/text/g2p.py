@@ -9,8 +9,8 @@ from sys import intern
 from typing import Protocol
 
 from tts_corpus.errors import ClipError, OptionError
+from tts_corpus.memo import cached_map
 from tts_corpus.text import espeak, festival
-from tts_corpus.text.cache import cached_map
 from tts_corpus.text.lexicon import Lookup, read_lexicon
 from tts_corpus.text.words import Word, clean, split_words
 

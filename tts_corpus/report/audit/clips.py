@@ -18,6 +18,7 @@ from tts_corpus.dataset.corpus import Corpus
 from tts_corpus.dataset.manifest import DEFAULT
 from tts_corpus.errors import CorpusError
 from tts_corpus.hashing import digest_bytes
+from tts_corpus.memo import Memo
 from tts_corpus.workers import Workers
 
 Result = TypeVar("Result")
@@ -83,6 +84,24 @@ class Listener:
             for results in workers.map(partial(_run, function), self._jobs(clips)):
                 yield results
                 advance(len(results))
+
+    def measure(
+        self,
+        function: Callable[[Clip, Samples], bytes],
+        clips: Sequence[Clip],
+        *,
+        key: Callable[[Clip], str],
+        title: str,
+    ) -> tuple[list[bytes], int]:
+        """``function`` of each clip, and how many were not cached. ``key`` digests all that decides one."""
+        memo, keys = Memo("audit"), {clip.place: key(clip) for clip in clips}
+        found = memo.get(keys.values())
+        missing = [clip for clip in clips if keys[clip.place] not in found]
+        for results in self.map(function, missing, title):
+            new = {keys[clip.place]: value for clip, value in results}
+            memo.put(new)  # Saved job by job, so that an interrupted audit resumes.
+            found.update(new)
+        return [found[own] for own in keys.values()], len(missing)
 
     def _jobs(self, clips: Sequence[Clip]) -> Iterator["_Job"]:
         by_shard = defaultdict(list)

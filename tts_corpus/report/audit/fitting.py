@@ -14,7 +14,6 @@ from tts_corpus.alignment import aligner
 from tts_corpus.audio.decode import Samples
 from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.hashing import cache_folder, digest_values
-from tts_corpus.report.audit.cache import cached_measurements
 from tts_corpus.report.audit.clips import Clip, Listener
 from tts_corpus.report.audit.norms import Doubles
 
@@ -72,8 +71,7 @@ class Fitter:
 
     def fits(self, listener: Listener, clips: Sequence[Clip]) -> Doubles:
         """A ``Fit`` in each row."""
-        rows, _ = cached_measurements(
-            listener,
+        rows, _ = listener.measure(
             partial(_fit, self),
             clips,
             key=lambda clip: digest_values(REVISION, self.key, self.reader.key(clip)),

@@ -9,7 +9,6 @@ import numpy as np
 from tts_corpus.audio.decode import Samples
 from tts_corpus.dataset.corpus import Corpus
 from tts_corpus.report.audit import repeats, signal, sound_checks, symbols, text_checks
-from tts_corpus.report.audit.cache import cached_measurements
 from tts_corpus.report.audit.clips import Clip, Listener, read_clips
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
 from tts_corpus.report.audit.fitting import LEAST_SECONDS, Fitter, train_fitter
@@ -60,8 +59,8 @@ class Audit:
 def audit(corpus: Corpus, *, text_check: bool = True, workers: Workers | None = None) -> Audit:
     """Run every check. Raises CorpusError for a damaged corpus or cache."""
     listener, clips = Listener(corpus, workers or Workers()), read_clips(corpus)
-    rows, measured = cached_measurements(
-        listener, _measure, clips, key=lambda c: f"{signal.REVISION}-{c.digest}", title="Checking the sound"
+    rows, measured = listener.measure(
+        _measure, clips, key=lambda c: f"{signal.REVISION}-{c.digest}", title="Checking the sound"
     )
     records = np.frombuffer(b"".join(rows), _RECORD)
     del rows
