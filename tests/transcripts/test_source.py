@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 import unicodedata
 
 import pytest
@@ -210,3 +211,22 @@ def test_the_search_of_an_unrelated_tree_gives_up_and_says_so(source, monkeypatc
     monkeypatch.setattr(tree, "MAX_UNRELATED_ENTRIES", 5)
     [rejection] = source("a|Go.", *(f"code/{n}.py" for n in range(9)), "code/deep/a.wav").rejected
     assert "--audio-dir" in rejection.detail
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("clip", ["take{n}", "p{speaker}/{number}.wav"])
+def test_the_lines_do_not_stay_in_memory(write, clip):
+    count, text = 6000, "The tide came in over the flats. " * 3
+    clips = [clip.format(n=n, speaker=n % 2, number=n // 2) for n in range(count)]
+    lines = [f"{name}|{text}|{text}|{'DH AH0 ' * 40}|anna|{'3 12 ' * 40}" for name in clips]
+    folder = write(
+        {"metadata.csv": "\n".join(lines)}, *(f"{name.removesuffix('.wav')}.wav" for name in clips)
+    )
+    tracemalloc.start()
+    result = read_source({"train": folder})
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 150 * count
+    for _ in range(2):
+        assert [one.utterance.line for one in result.recordings] == list(range(1, count + 1))
+    assert result.transcripts["train"].utterances[-1].durations == (3, 12) * 40

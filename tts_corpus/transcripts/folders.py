@@ -8,28 +8,26 @@ from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.transcripts.columns import has_words
 from tts_corpus.transcripts.files import read_file
 from tts_corpus.transcripts.names import folded, stem_of
-from tts_corpus.transcripts.records import NoIdsError, Transcript
+from tts_corpus.transcripts.records import NoIdsError, Reading, Transcript
 from tts_corpus.transcripts.sidecars import PAPERWORK, find_sidecars, read_clips, sidecar_stem
 from tts_corpus.transcripts.tree import Listing, Tree
 
 _MOST_LISTED = 8
 
 
-def read_folder(
-    folder: Path, columns: tuple[str, ...] | None, encoding: str | None, tree: Tree, audio: Tree
-) -> Transcript:
+def read_folder(folder: Path, reading: Reading, tree: Tree, audio: Tree) -> Transcript:
     """``tree`` indexes the folder, and ``audio`` the place of its audio, which is usually the same."""
     for name in ("metadata.csv", "wav.scp"):
         if (folder / name).is_file():
-            return read_file(folder / name, columns, encoding)
+            return read_file(folder / name, reading)
     near = [listing for listing in (tree.below([]), tree.below(["etc"])) if listing]
-    search = _Search(folder, columns, encoding, tree, audio)
+    search = _Search(folder, reading, tree, audio)
     if transcript := search.among(near):
         return transcript
     if tree.gave_up or audio.gave_up:
         raise CorpusError(f"{folder} holds too many other files to search. Name the corpus's own folder.")
     sidecars = find_sidecars(tree, audio)
-    if sidecars and (transcript := read_clips(folder, audio, sidecars, encoding)):
+    if sidecars and (transcript := read_clips(folder, audio, sidecars, reading)):
         return transcript
     deeper = [listing for listing in tree.listings if not any(listing is one for one in near)]
     if not search.unreadable and (transcript := search.among(deeper)):
@@ -37,7 +35,7 @@ def read_folder(
     # Going on without the text because its ids match no file would hide the fault.
     if transcript := _only(folder, search.unreadable or search.unmatched):
         return transcript
-    transcript = read_clips(folder, audio, {}, encoding)
+    transcript = read_clips(folder, audio, {}, reading)
     if transcript is None:
         raise CorpusError(f"{folder} holds no transcript and no audio. Name the transcript file itself.")
     if search.passed_over:
@@ -55,11 +53,8 @@ Candidates = dict[str, Transcript | CorpusError]
 class _Search:
     """Tries the text files of a folder as transcripts, and remembers those that nearly were."""
 
-    def __init__(
-        self, folder: Path, columns: tuple[str, ...] | None, encoding: str | None, tree: Tree, audio: Tree
-    ) -> None:
-        self._folder, self._columns, self._encoding = folder, columns, encoding
-        self._tree, self._audio = tree, audio
+    def __init__(self, folder: Path, reading: Reading, tree: Tree, audio: Tree) -> None:
+        self._folder, self._reading, self._tree, self._audio = folder, reading, tree, audio
         self.unreadable: Candidates = {}
         self.unmatched: Candidates = {}
         self.passed_over: list[str] = []
@@ -84,7 +79,7 @@ class _Search:
 
     def _try(self, name: str, found: Candidates) -> None:
         try:
-            transcript = read_file(self._folder / name, self._columns, self._encoding)
+            transcript = read_file(self._folder / name, self._reading)
         except OptionError:
             raise
         except NoIdsError:

@@ -1,12 +1,15 @@
 """Makes ids unique across one transcript or several."""
 
 import os
+import posixpath
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 
 from tts_corpus.errors import Rejection
 from tts_corpus.transcripts.names import split_path
-from tts_corpus.transcripts.records import Transcript, Utterance
+from tts_corpus.transcripts.records import Holder, Transcript, Utterance
 
 Member = tuple[int, Utterance]
 
@@ -16,7 +19,8 @@ def file_labels(transcripts: Sequence[Transcript]) -> list[str]:
     paths = [os.path.abspath(transcript.path) for transcript in transcripts]
     if len({os.path.basename(path) for path in paths}) == len(set(paths)):
         return [os.path.basename(path) for path in paths]
-    return ["/".join(parts) for parts in _shortest_tails([tuple(path.split(os.sep)) for path in paths])]
+    depth = _depth([tuple(path.split(os.sep)) for path in paths])
+    return ["/".join(path.split(os.sep)[-depth:]) for path in paths]
 
 
 def name_lines(members: Sequence[Member], labels: Sequence[str]) -> str:
@@ -25,66 +29,77 @@ def name_lines(members: Sequence[Member], labels: Sequence[str]) -> str:
     return " and ".join(places + [f"{len(members) - 3} more"] * (len(members) > 3))
 
 
-def settle_ids(transcripts: Sequence[Transcript], *, shared_audio: bool = False) -> None:
+def repeated(keys: Iterable[Hashable]) -> set[int]:
+    """The hashes of the keys that come more than once. Hashes take less memory than the keys."""
+    counts = Counter(map(hash, keys))
+    return {key for key, count in counts.items() if count > 1} if counts.total() > len(counts) else set()
+
+
+def settle_ids(
+    transcripts: Sequence[Transcript], hold: Holder = list, *, shared_audio: bool = False
+) -> Sequence[Transcript]:
     """Add folders to the ids of paths whose stems collide, then reject the ids that still repeat.
 
     ``shared_audio`` says that all paths start from one folder, and not each from its transcript's.
     """
-    groups = _repeats(transcripts)
-    if groups:
-        homes = [() if shared_audio else tuple(os.path.abspath(t.folder).split(os.sep)) for t in transcripts]
-        has_own_ids = [{"id", "audio"} <= set(t.columns) for t in transcripts]
-        for members in groups:
-            _add_folders([(i, u) for i, u in members if u.audio and not has_own_ids[i]], homes)
-        _reject_repeats(transcripts, _repeats(transcripts))
+    if hashes := repeated(one.id for transcript in transcripts for one in transcript.utterances):
+        transcripts = _add_folders(transcripts, hashes, hold, shared_audio)
+        if hashes := repeated(one.id for transcript in transcripts for one in transcript.utterances):
+            transcripts = _reject_repeats(transcripts, hashes, hold)
     for transcript in transcripts:
         transcript.rejected.sort(key=lambda rejection: rejection.line)
+    return transcripts
 
 
-def _repeats(transcripts: Sequence[Transcript]) -> list[list[Member]]:
-    ids = [utterance.id for transcript in transcripts for utterance in transcript.utterances]
-    if len(set(ids)) == len(ids):
-        return []
-    counts = Counter(ids)
-    groups = defaultdict(list)
-    for index, transcript in enumerate(transcripts):
-        for utterance in transcript.utterances:
-            if counts[utterance.id] > 1:
-                groups[utterance.id].append((index, utterance))
-    return list(groups.values())
+def _add_folders(
+    transcripts: Sequence[Transcript], hashes: set[int], hold: Holder, shared_audio: bool
+) -> list[Transcript]:
+    def placed(transcript: Transcript) -> Iterator[tuple[Utterance, tuple[str, ...] | None]]:
+        home = "" if shared_audio else os.path.abspath(transcript.folder)
+        has_own_ids = {"id", "audio"} <= set(transcript.columns)
+        for one in transcript.utterances:
+            collides = hash(one.id) in hashes and one.audio and not has_own_ids
+            yield one, parts(home, split_path(one.audio or "")[0]) if collides else None
+
+    def renamed(transcript: Transcript) -> Iterator[Utterance]:
+        for one, folder in placed(transcript):
+            if folder and depths[one.id]:
+                one.id = "/".join((*folder[-depths[one.id] :], one.id))
+            yield one
+
+    parts, folders = cache(_folder_parts), defaultdict(list)
+    for one, folder in (pair for transcript in transcripts for pair in placed(transcript)):
+        if folder is not None:
+            folders[one.id].append(folder)
+    depths = {name: _depth([(*folder, name) for folder in group]) - 1 for name, group in folders.items()}
+    return [replace(transcript, utterances=hold(renamed(transcript))) for transcript in transcripts]
 
 
-def _add_folders(members: Sequence[Member], homes: Sequence[tuple[str, ...]]) -> None:
-    paths = []
-    for index, utterance in members:
-        folder = split_path(utterance.audio or "")[0]
-        parts = [] if folder.startswith("/") or ":" in folder else list(homes[index][1:])
-        for part in folder.split("/"):
-            if part == "..":
-                del parts[-1:]
-            elif part not in ("", "."):
-                parts.append(part)
-        paths.append((*parts, utterance.id))
-    for (_, utterance), tail in zip(members, _shortest_tails(paths), strict=True):
-        utterance.id = "/".join(tail)
+def _folder_parts(home: str, folder: str) -> tuple[str, ...]:
+    start = "" if folder.startswith("/") or ":" in folder else home.replace(os.sep, "/")
+    return tuple(filter(None, posixpath.normpath(f"/{start}/{folder}").split("/")))
 
 
-def _shortest_tails(paths: Sequence[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """The last parts of each path, as few as keep different paths different."""
+def _depth(paths: Sequence[tuple[str, ...]]) -> int:
+    """How many of the last parts of each path keep different paths different."""
     depth, different = 1, len(set(paths))
     while len({path[-depth:] for path in paths}) < different:
         depth += 1
-    return [path[-depth:] for path in paths]
+    return depth
 
 
 def say_the_same(utterances: Iterable[Utterance]) -> bool:
     return len({(u.text, u.phones, u.speaker, u.language, u.durations) for u in utterances}) == 1
 
 
-def _reject_repeats(transcripts: Sequence[Transcript], groups: Sequence[Sequence[Member]]) -> None:
-    labels = file_labels(transcripts)
+def _reject_repeats(transcripts: Sequence[Transcript], hashes: set[int], hold: Holder) -> list[Transcript]:
+    labels, groups = file_labels(transcripts), defaultdict(list)
+    for index, transcript in enumerate(transcripts):
+        for one in transcript.utterances:
+            if hash(one.id) in hashes:
+                groups[one.id].append((index, one))
     dropped: set[tuple[int, int]] = set()
-    for members in groups:
+    for members in groups.values():
         # Where the lines disagree, nothing says which one the audio speaks, so none is kept.
         same = say_the_same(utterance for _, utterance in members)
         # Later transcripts are the held-out ones, and a clip that they list must not be trained on.
@@ -99,5 +114,7 @@ def _reject_repeats(transcripts: Sequence[Transcript], groups: Sequence[Sequence
                 Rejection(utterance.line, utterance.id, "duplicate_id", detail)
             )
             dropped.add((index, utterance.line))
-    for index, transcript in enumerate(transcripts):
-        transcript.utterances[:] = [u for u in transcript.utterances if (index, u.line) not in dropped]
+    return [
+        replace(transcript, utterances=hold(u for u in transcript.utterances if (i, u.line) not in dropped))
+        for i, transcript in enumerate(transcripts)
+    ]

@@ -2,8 +2,9 @@
 
 import codecs
 import os
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 
 import webencodings
 
@@ -19,25 +20,44 @@ def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> lis
     A byte order mark decides the encoding; without one it is ``encoding``, or UTF-8.
     Raises CorpusError, with the line, for bytes that are not text and for a line over 64 KiB.
     """
+    return list(iter_lines(path, encoding))
+
+
+def iter_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[str]:
+    return chain.from_iterable(_blocks_of_lines(path, encoding))
+
+
+def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[list[str]]:
     codec = _codec(encoding) if encoding else webencodings.UTF8
-    lines: list[str] = []
+    count, rest = 0, ""
     try:
         with open(path, "rb", buffering=0) as file:
             # Block by block, so that a huge file of the wrong kind is refused at its start.
             blocks = iter(partial(file.read, _BLOCK_BYTES), b"")
-            _collect(webencodings.iter_decode(blocks, codec, errors="strict")[0], lines, path)
+            for piece in webencodings.iter_decode(blocks, codec, errors="strict")[0]:
+                text = rest + piece
+                # The line feed that completes a carriage return may be in the next piece.
+                end = len(text) - text.endswith("\r") - text.endswith("\r\r")
+                lines = _split(text[:end])
+                if "\0" in text or max(map(len, lines)) > MAX_LINE_BYTES // 4:
+                    for number, line in enumerate(lines, count + 1):
+                        _check(line, f"{path}, line {number}")
+                rest = lines.pop() + text[end:]
+                count += len(lines)
+                yield lines
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding, "replace")
         raise CorpusError(
-            f"{path}, line {len(lines) + len(_split(before))}: byte 0x{error.object[error.start]:02X} is not "
+            f"{path}, line {count + len(_split(before))}: byte 0x{error.object[error.start]:02X} is not "
             f"valid {encoding or error.encoding.upper()}. Save the file as UTF-8 text, or name its encoding, "
             "as in --encoding cp1252 (Western European Windows), gbk or shift_jis."
         ) from error
     except UnicodeError as error:
         raise CorpusError(f"{path}, line 1: {error}. Try another --encoding, such as utf-16le.") from error
-    return lines
+    if rest:
+        yield _split(rest.removesuffix("\r"))
 
 
 def _codec(name: str) -> webencodings.Encoding:
@@ -57,22 +77,6 @@ def _split(text: str) -> list[str]:
     lines = text.split("\n")
     # Files that were joined with cat keep a byte order mark at the start of each part.
     return [line.lstrip("\ufeff") for line in lines] if "\ufeff" in text else lines
-
-
-def _collect(pieces: Iterable[str], lines: list[str], path: str | os.PathLike[str]) -> None:
-    rest = ""
-    for piece in pieces:
-        text = rest + piece
-        # The line feed that completes a carriage return may be in the next piece.
-        end = len(text) - text.endswith("\r") - text.endswith("\r\r")
-        new = _split(text[:end])
-        if "\0" in text or max(map(len, new)) > MAX_LINE_BYTES // 4:
-            for number, line in enumerate(new, len(lines) + 1):
-                _check(line, f"{path}, line {number}")
-        rest = new.pop() + text[end:]
-        lines += new
-    if rest:
-        lines += _split(rest.removesuffix("\r"))
 
 
 def _check(line: str, where: str) -> None:

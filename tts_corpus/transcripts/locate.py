@@ -9,7 +9,7 @@ from itertools import takewhile
 from tts_corpus.errors import ClipError
 from tts_corpus.transcripts.names import folded, is_audio, is_command, publishable, split_path
 from tts_corpus.transcripts.records import Utterance
-from tts_corpus.transcripts.tree import Listing, Tree
+from tts_corpus.transcripts.tree import Listing, Tree, relative
 
 # In order of preference; "" is the folder itself.
 USUAL_PLACES = ("wavs", "wav", "", "clips", "audio")
@@ -39,14 +39,15 @@ class Locator:
         written, places = self._places[folder]
         if has_extension:
             for listing in places if written is None else (written, *places):
-                if name in listing.audio.get(stem, ()):
+                if name in listing.audio.get(stem, "").split("/"):
                     return listing.path + name, listing is written
         for listing in (written, *places) if written and (folder or has_extension) else places:
             if names := listing.audio.get(stem):
-                path = listing.path + names[0] if len(names) == 1 else self._choose([listing], stem, name)
-                return path, (listing is written or not folder) and path.rpartition(".")[
+                if "/" in names:
+                    names = self._choose([listing], stem, name)[len(listing.path) :]
+                return listing.path + names, (listing is written or not folder) and names.rpartition(".")[
                     0
-                ] == listing.path + name
+                ] == name
         # A file with an extension that we do not know, or none: decoding will tell whether it is audio.
         if utterance.audio and written and os.path.isfile(written.path + name):
             return written.path + name, True
@@ -132,13 +133,13 @@ class Locator:
 
     def _choose(self, listings: Sequence[Listing], key: str, name: str) -> str:
         """The stem as written, then the extension as written, then .wav. Files that tie are a rejection."""
-        if len(listings) == 1 and len(files := listings[0].audio[key]) == 1:
-            return listings[0].path + files[0]
+        if len(listings) == 1 and "/" not in listings[0].audio[key]:
+            return listings[0].path + listings[0].audio[key]
         name = unicodedata.normalize("NFC", name)
         stem = name.rpartition(".")[0] if is_audio(name) else name
         ranked: dict[tuple[bool, ...], list[str]] = {}
         for listing in listings:
-            for file in listing.audio[key]:
+            for file in listing.audio[key].split("/"):
                 spelt = unicodedata.normalize("NFC", file)
                 rank = (
                     spelt.rpartition(".")[0] == stem,
@@ -149,7 +150,7 @@ class Locator:
                 ranked.setdefault(rank, []).append(listing.path + file)
         paths = sorted(ranked[max(ranked)])
         if len(paths) > 1 and len(set(map(os.path.realpath, paths))) > 1:
-            names = [self.tree.relative(path) for path in paths[:4]]
+            names = [relative(path, self.tree.root) for path in paths[:4]]
             more = f" and {len(paths) - 4} more" if len(paths) > 4 else ""
             raise ClipError("ambiguous_audio", f"{' and '.join(names)}{more} fit equally; give the path")
         return paths[0]

@@ -29,21 +29,21 @@ def read_prompts(
     """
     path, names = Path(path), parse_columns(columns) if columns else None
     lines = read_lines(path, encoding)
-    table = read_table(path, lines, width=len(names) if names else None)
+    table = read_table(path, lines, names)
     if names == ("text",) or (names is None and not _has_columns(table)):
         sentences = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
         utterances = [Utterance(line_id(number), number, text=text) for number, text in sentences]
         return Transcript(path, "One sentence a line", ("text",), utterances, [])
     layout, names = recognize(table, names)
-    utterances, rejected = read_rows(table, names)
+    rejected: list[Rejection] = []
+    utterances = list(read_rows(table, names, rejected))
     rejected += [
         Rejection(one.line, one.id, "missing_text", "the prompt has no text or phones")
         for one in utterances
         if not (one.text or one.phones)
     ]
     transcript = Transcript(path, layout, names, [u for u in utterances if u.text or u.phones], rejected)
-    settle_ids([transcript])
-    return transcript
+    return settle_ids([transcript])[0]
 
 
 def _has_columns(table: Table) -> bool:

@@ -1,5 +1,6 @@
 """Reads a transcript in whichever layout it has."""
 
+import gc
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from tts_corpus.transcripts.columns import names_clips, parse_columns
 from tts_corpus.transcripts.files import read_file
 from tts_corpus.transcripts.folders import read_folder
 from tts_corpus.transcripts.ids import settle_ids
-from tts_corpus.transcripts.records import Transcript, Utterance
+from tts_corpus.transcripts.records import Holder, Reading, Transcript, Utterance
 from tts_corpus.transcripts.tree import Tree
 
 __all__ = ["Transcript", "Utterance", "read_transcript"]
@@ -27,16 +28,26 @@ def read_transcript(
     Each line of data is in ``.utterances`` or in ``.rejected``, and no id is in ``.utterances`` twice.
     Raises CorpusError if the file cannot be read, has a line over 64 KiB or allows two readings,
     and OptionError for a wrong ``columns`` or ``encoding``.
+
+    >>> transcript = tc.read_transcript("sample")
+    >>> transcript.utterances[0].line, transcript.rejected
+    (1, [])
     """
-    transcript = read_unsettled(Path(path), columns, encoding, Tree(path))
-    settle_ids([transcript])
-    return transcript
+    # Rows hold no cycles, and looking for some among a million of them takes over a third of the time.
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return settle_ids([read_unsettled(Path(path), columns, encoding, list, Tree(path))])[0]
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def read_unsettled(
     path: Path,
     columns: str | Sequence[str] | None,
     encoding: str | None,
+    hold: Holder,
     tree: Tree,
     audio: Tree | None = None,
 ) -> Transcript:
@@ -44,6 +55,7 @@ def read_unsettled(
     names = parse_columns(columns) if columns else None
     if names and not names_clips(names):
         raise OptionError(f"--columns {','.join(names)} needs an id or an audio column to find the clips by.")
-    if os.path.isdir(path):
-        return read_folder(path, names, encoding, tree, audio or tree)
-    return read_file(path, names, encoding)
+    reading = Reading(names, encoding, hold)
+    return (
+        read_folder(path, reading, tree, audio or tree) if os.path.isdir(path) else read_file(path, reading)
+    )

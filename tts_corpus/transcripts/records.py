@@ -1,9 +1,14 @@
 """What reading gives: utterances, and the transcript that holds them."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tts_corpus.errors import CorpusError, Rejection
+
+# What holds lines and utterances: list, or Spool to keep them out of memory.
+Holder = Callable[[Iterable[Any]], Sequence[Any]]
 
 
 # Not frozen: a frozen dataclass is several times slower to make, and there may be a million.
@@ -34,13 +39,22 @@ class Transcript:
     path: Path
     layout: str
     columns: tuple[str, ...]
-    utterances: list[Utterance]
+    utterances: Sequence[Utterance]
     rejected: list[Rejection]
 
     @property
     def folder(self) -> Path:
         """The folder that the audio paths start from."""
         return self.path if self.path.is_dir() else self.path.parent
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How files are to be read."""
+
+    columns: tuple[str, ...] | None
+    encoding: str | None
+    hold: Holder = list
 
 
 class NoIdsError(CorpusError):

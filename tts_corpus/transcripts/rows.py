@@ -4,7 +4,7 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from tts_corpus.errors import ClipError, Rejection
@@ -32,7 +32,7 @@ class _Frames(dict[str, int]):
         return tuple(map(self.__getitem__, value.split()))
 
 
-def read_rows(table: Table, columns: tuple[str, ...]) -> tuple[list[Utterance], list[Rejection]]:
+def read_rows(table: Table, columns: tuple[str, ...], rejected: list[Rejection]) -> Iterator[Utterance]:
     """Read every line. Ids are not yet unique; without an id or audio column they come from line numbers."""
     width, split = len(columns), table.split
     at = {name: columns.index(name) if name in columns else None for name in COLUMNS}
@@ -46,13 +46,12 @@ def read_rows(table: Table, columns: tuple[str, ...]) -> tuple[list[Utterance], 
         "durations": _Frames().parse,
     }
     extras = [(name, index, parsers[name]) for index, name in enumerate(columns) if name in parsers]
-    utterances, rejected = [], []
     for number, line in table.lines:
         fields: list[str] = []
         try:
             fields = split(line)
             if len(fields) == 1 < width and clip_at == 0:
-                utterances.append(_bare_id(fields[0], number, width))
+                yield _bare_id(fields[0], number, width)
                 continue
             if len(fields) != width:
                 fields = _fit(fields, columns)
@@ -71,12 +70,11 @@ def read_rows(table: Table, columns: tuple[str, ...]) -> tuple[list[Utterance], 
             for name, index, parse in extras:
                 if fields[index]:
                     setattr(utterance, name, parse(fields[index]))
-            utterances.append(utterance)
+            yield utterance
         except ClipError as error:
             clip = fields[clip_at] if clip_at is not None and clip_at < len(fields) else ""
             name = clip if len(fields) > 1 else "".join(clip.split()[:1])
             rejected.append(Rejection(number, publishable(stem_of(name)), error.reason, error.detail))
-    return utterances, rejected
 
 
 def line_id(number: int) -> str:

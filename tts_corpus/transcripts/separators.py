@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from tts_corpus.transcripts.columns import is_header
 from tts_corpus.transcripts.names import is_audio, looks_like_id
+from tts_corpus.transcripts.records import Holder
 
 Line = tuple[int, str]
 Splitter = Callable[[str], list[str]]
@@ -102,21 +103,22 @@ class Quoting:
     def is_open(self, line: str) -> bool:
         return line.count('"') % 2 == 1 and bool(self._opens.search(line)) and self.fields(line) is None
 
-    def join_cells(self, lines: list[Line]) -> list[Line]:
+    def join_cells(self, lines: Sequence[Line], hold: Holder) -> Sequence[Line]:
         """Join the lines of a spreadsheet cell that holds line breaks, but never swallow another row."""
-        taken: set[int] = set()
-        for start in [index for index, (_, line) in enumerate(lines) if '"' in line and self.is_open(line)]:
-            number, joined = lines[start]
-            for index in range(start + 1, min(start + _MOST_LINES_IN_A_CELL, len(lines))):
-                line = lines[index][1]
-                if start in taken or self._starts_row(line):
-                    break
-                joined += " " + line
-                if self.fields(joined):
-                    lines[start] = number, joined
-                    taken.update(range(start + 1, index + 1))
-                    break
-        return [line for index, line in enumerate(lines) if index not in taken] if taken else lines
+        changed: dict[int, str] = {}
+        cells: list[list[Line]] = []
+        for number, line in lines:
+            if cells:
+                longer = [] if self._starts_row(line) else [[*cell, (number, line)] for cell in cells]
+                cells = [cell for cell in longer if len(cell) <= _MOST_LINES_IN_A_CELL]
+                for cell in cells:
+                    if self.fields(joined := " ".join(part for _, part in cell)):
+                        changed |= dict.fromkeys(dict(cell), "") | {cell[0][0]: joined}
+                        cells = []
+                        break
+            if '"' in line and number not in changed and self.is_open(line):
+                cells.append([(number, line)])
+        return hold((n, new) for n, line in lines if (new := changed.get(n, line))) if changed else lines
 
     def _starts_row(self, line: str) -> bool:
         inside = line.replace('""', "").partition('"')[0]

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tts_corpus.errors import Rejection
 from tts_corpus.transcripts.lines import read_lines
 from tts_corpus.transcripts.names import folded, publishable, stem_of
-from tts_corpus.transcripts.records import Transcript, Utterance
-from tts_corpus.transcripts.tree import Listing, Tree
+from tts_corpus.transcripts.records import Reading, Transcript, Utterance
+from tts_corpus.transcripts.tree import Listing, Tree, relative
 
 # Text files that come with a corpus and are not its transcript.
 PAPERWORK = re.compile(
@@ -42,22 +42,35 @@ def find_sidecars(tree: Tree, audio: Tree) -> Sidecars:
     return found if any(stem.removesuffix("_mic1") in found or stem in found for stem in audio.audio) else {}
 
 
-def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, encoding: str | None) -> Transcript | None:
+def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, reading: Reading) -> Transcript | None:
     """A line for each clip, in the order of their paths. None if there is no audio, or no sidecar is text."""
-    clips = sorted(
-        (listing.path[len(audio.root) :].replace(os.sep, "/"), name, stem, listing)
-        for listing in audio.listings
-        for stem, names in listing.audio.items()
-        for name in _one_format(names)
-    )
-    speakers = _speakers({home for home, *_ in clips})
+    homes = {one.path[len(audio.root) :].replace(os.sep, "/"): one for one in audio.listings if one.audio}
+    speakers = _speakers(set(homes))
+    rejected: list[Rejection] = []
+    utterances = reading.hold(_clips(homes, speakers, audio, sidecars, reading.encoding, rejected))
+    rejected += _orphans(audio, sidecars, len(utterances) + len(rejected))
     columns = ("audio", *["text"] * bool(sidecars), *["speaker"] * bool(speakers))
-    transcript = Transcript(
-        folder, "Text files beside the audio" if sidecars else "Audio only", columns, [], []
+    layout = "Text files beside the audio" if sidecars else "Audio only"
+    return Transcript(folder, layout, columns, utterances, rejected) if utterances else None
+
+
+def _clips(
+    homes: Mapping[str, Listing],
+    speakers: Mapping[str, str],
+    audio: Tree,
+    sidecars: Sidecars,
+    encoding: str | None,
+    rejected: list[Rejection],
+) -> Iterator[Utterance]:
+    clips = (
+        (home, name)
+        for home in sorted(homes)
+        for name in sorted(name for names in homes[home].audio.values() for name in _one_format(names))
     )
-    for line, (home, name, stem, listing) in enumerate(clips, 1):
+    for line, (home, name) in enumerate(clips, 1):
         utterance = Utterance(stem_of(name), line, home + name, speaker=speakers.get(home))
-        shown = audio.relative(listing.path + name)
+        listing, stem = homes[home], folded(utterance.id)
+        shown = relative(listing.path + name, audio.root)
         if sidecars:
             files = sidecars.get(stem) or sidecars.get(stem.removesuffix("_mic1"), ())
             _read_text(utterance, _own_files(files, listing, audio.audio[stem], name), encoding)
@@ -70,19 +83,15 @@ def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, encoding: str | No
         elif sidecars and utterance.text is None:
             problem = "missing_text", f"{shown} has no .txt or .lab file of its own"
         else:
-            transcript.utterances.append(utterance)
+            yield utterance
             continue
-        transcript.rejected.append(Rejection(line, publishable(utterance.id), *problem))
-    if not transcript.utterances:
-        return None
-    _reject_orphans(transcript, audio, sidecars, len(clips))
-    return transcript
+        rejected.append(Rejection(line, publishable(utterance.id), *problem))
 
 
-def _one_format(names: list[str]) -> list[str]:
+def _one_format(names: str) -> list[str]:
     """One file for a clip that is there in several formats: .wav, or else lossless."""
     best: dict[str, str] = {}
-    for name in sorted(names, key=lambda n: (not n.lower().endswith(".wav"), not n.endswith(".flac"), n)):
+    for name in sorted(names.split("/"), key=lambda n: (n[-4:].lower() != ".wav", n[-5:] != ".flac", n)):
         best.setdefault(stem_of(name), name)
     return list(best.values())
 
@@ -127,17 +136,12 @@ def _speakers(homes: set[str]) -> dict[str, str]:
     return {}
 
 
-def _reject_orphans(transcript: Transcript, audio: Tree, sidecars: Sidecars, last_line: int) -> None:
+def _orphans(audio: Tree, sidecars: Sidecars, last_line: int) -> Iterator[Rejection]:
     """Report text files that lie among those of other clips and have lost their audio."""
-    spoken = {stem.removesuffix("_mic1") for stem in audio.audio} | audio.audio.keys()
-    homes = {home.path for stem, files in sidecars.items() if stem in spoken for home, _ in files}
-    orphans = sorted(
-        files[0][1]
-        for stem, files in sidecars.items()
-        if stem not in spoken and files[0][0].path in homes and not PAPERWORK.match(stem)
-    )
+    lost = {stem for stem in sidecars if stem not in audio.audio and f"{stem}_mic1" not in audio.audio}
+    homes = {home.path for stem, files in sidecars.items() if stem not in lost for home, _ in files}
+    files = (sidecars[stem][0] for stem in lost if not PAPERWORK.match(stem))
+    orphans = sorted(name for home, name in files if home.path in homes)
     for line, name in enumerate(orphans, last_line + 1):
         detail = f"found no audio file for {publishable(name)}"
-        transcript.rejected.append(
-            Rejection(line, publishable(name.rpartition(".")[0]), "missing_audio", detail)
-        )
+        yield Rejection(line, publishable(name.rpartition(".")[0]), "missing_audio", detail)

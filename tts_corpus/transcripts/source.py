@@ -2,18 +2,20 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from tts_corpus.errors import ClipError, CorpusError, Rejection
-from tts_corpus.transcripts.ids import file_labels, name_lines, say_the_same, settle_ids
+from tts_corpus.transcripts.ids import file_labels, name_lines, repeated, say_the_same, settle_ids
 from tts_corpus.transcripts.locate import Locator
 from tts_corpus.transcripts.prompts import read_prompts
 from tts_corpus.transcripts.reader import read_unsettled
 from tts_corpus.transcripts.records import Transcript, Utterance
-from tts_corpus.transcripts.tree import Tree
+from tts_corpus.transcripts.spool import Spool
+from tts_corpus.transcripts.tree import Tree, relative
 
 __all__ = ["Recording", "Source", "read_prompts", "read_source"]
 
@@ -31,22 +33,53 @@ class Recording:
     split: str
 
 
+class _Found:
+    """The audio of one transcript. Each utterance has a path, or "", and whether that is just as written."""
+
+    def __init__(self, transcript: Transcript, split: str, locator: Locator) -> None:
+        self.transcript, self.split, self.root = transcript, split, locator.tree.root
+        self.rejected: dict[int, Rejection] = {}
+        self.paths = Spool(self._find(utterance, locator) for utterance in transcript.utterances)
+
+    def _find(self, utterance: Utterance, locator: Locator) -> tuple[str, bool]:
+        try:
+            return locator.find(utterance)
+        except ClipError as error:
+            self.rejected[utterance.line] = Rejection(
+                utterance.line, utterance.id, error.reason, error.detail
+            )
+            return "", False
+
+    def __len__(self) -> int:
+        return len(self.paths) - len(self.rejected)
+
+
+@dataclass(frozen=True, slots=True)
+class Recordings(Sequence[Recording]):
+    """Each pass reads the recordings anew from temporary files, so that they take no memory."""
+
+    _results: Sequence[_Found]
+
+    def __len__(self) -> int:
+        return sum(map(len, self._results))
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
+
+    def __iter__(self) -> Iterator[Recording]:
+        for found in self._results:
+            for utterance, (path, _) in zip(found.transcript.utterances, found.paths, strict=True):
+                if utterance.line not in found.rejected:
+                    yield Recording(utterance, path, relative(path, found.root), found.split)
+
+
 @dataclass(frozen=True, slots=True)
 class Source:
     """Every line of ``transcripts`` is in ``recordings`` or in ``rejected``; both are in their order."""
 
     transcripts: dict[str, Transcript]
-    recordings: list[Recording]
+    recordings: Recordings
     rejected: list[Rejection]
-
-
-@dataclass(slots=True)
-class _Found:
-    """What was found for one transcript. ``guessed`` has the lines whose audio is not just as written."""
-
-    recordings: list[Recording]
-    rejected: list[Rejection]
-    guessed: set[int]
 
 
 def read_source(
@@ -65,67 +98,47 @@ def read_source(
         raise CorpusError(f"--audio-dir {audio_dir} is not a folder.")
     tree_at = cache(Tree)
     audio = None if audio_dir is None else tree_at(os.path.abspath(audio_dir))
-    transcripts = {
-        split: read_unsettled(Path(path), columns, encoding, tree_at(os.path.abspath(path)), audio)
-        for split, path in paths.items()
-    }
-    settle_ids(list(transcripts.values()), shared_audio=audio is not None)
+    unsettled = [
+        read_unsettled(Path(path), columns, encoding, Spool, tree_at(os.path.abspath(path)), audio)
+        for path in paths.values()
+    ]
+    transcripts = dict(zip(paths, settle_ids(unsettled, Spool, shared_audio=audio is not None), strict=True))
     results = []
     for split, transcript in transcripts.items():
-        home = os.path.abspath(transcript.folder)
-        locator = Locator(audio or tree_at(home), transcript.utterances, prefer_tree=audio is not None)
-        found = _find(transcript, split, locator)
+        home, lines = os.path.abspath(transcript.folder), transcript.utterances
+        found = _Found(
+            transcript, split, Locator(audio or tree_at(home), lines, prefer_tree=audio is not None)
+        )
         for _ in range(_LEVELS_UP if audio is None else 0):
             # Only when nothing is below: one lost clip must not be taken from a neighbouring corpus.
-            if not found.recordings and all(one.reason != "ambiguous_audio" for one in found.rejected):
+            if not found and all(one.reason != "ambiguous_audio" for one in found.rejected.values()):
                 home = os.path.dirname(home)
-                above = _find(transcript, split, Locator(tree_at(home), transcript.utterances, search=False))
-                found = above if above.recordings else found
+                found = _Found(transcript, split, Locator(tree_at(home), lines, search=False)) or found
         results.append(found)
+    tree_at.cache_clear()
     labels = file_labels(list(transcripts.values()))
     _reject_shared_files(results, labels)
-    source = Source(transcripts, [], [])
-    for transcript, found, label in zip(transcripts.values(), results, labels, strict=True):
-        source.recordings.extend(found.recordings)
-        for one in sorted(transcript.rejected + found.rejected, key=lambda rejection: rejection.line):
-            source.rejected.append(replace(one, detail=f"{label}: {one.detail}") if len(labels) > 1 else one)
-    return source
-
-
-def _find(transcript: Transcript, split: str, locator: Locator) -> _Found:
-    found = _Found([], [], set())
-    for utterance in transcript.utterances:
-        try:
-            path, exact = locator.find(utterance)
-        except ClipError as error:
-            found.rejected.append(Rejection(utterance.line, utterance.id, error.reason, error.detail))
-        else:
-            found.recordings.append(Recording(utterance, path, locator.tree.relative(path), split))
-            if not exact:
-                found.guessed.add(utterance.line)
-    return found
+    rejected = [
+        replace(one, detail=f"{label}: {one.detail}") if len(labels) > 1 else one
+        for found, label in zip(results, labels, strict=True)
+        for one in sorted([*found.transcript.rejected, *found.rejected.values()], key=lambda one: one.line)
+    ]
+    return Source(transcripts, Recordings(results), rejected)
 
 
 def _reject_shared_files(results: Sequence[_Found], labels: Sequence[str]) -> None:
     """Where several lines lead to one file, keep only those that surely mean it."""
-    paths = [recording.path for found in results for recording in found.recordings]
-    if len(set(paths)) == len(paths):
-        return
-    claims = defaultdict(list)
-    for index, found in enumerate(results):
-        for recording in found.recordings:
-            claims[recording.path].append((index, recording))
-    for group in claims.values():
-        if len(group) == 1:
-            continue
-        members = [(index, recording.utterance) for index, recording in group]
-        sure = [(index, one) for index, one in members if one.line not in results[index].guessed]
+    shared, claims = repeated(path for found in results for path, _ in found.paths if path), defaultdict(list)
+    for index, found in enumerate(results if shared else ()):
+        for utterance, (path, exact) in zip(found.transcript.utterances, found.paths, strict=True):
+            if hash(path) in shared:
+                claims[path].append(((index, utterance), exact))
+    for path, group in claims.items():
+        members, sure = [member for member, _ in group], [member for member, exact in group if exact]
         kept = (sure or members[:1]) if say_the_same(one for _, one in sure or members) else []
         kept_lines = {(index, one.line) for index, one in kept}
-        detail = f"{name_lines(members, labels)} lead to the same file, {group[0][1].name}"
+        name = relative(path, results[members[0][0]].root)
+        detail = f"{name_lines(members, labels)} lead to the same file, {name}"
         for index, one in members:
             if (index, one.line) not in kept_lines:
-                results[index].rejected.append(Rejection(one.line, one.id, "ambiguous_audio", detail))
-    for found in results:
-        dropped = {rejection.line for rejection in found.rejected}
-        found.recordings = [one for one in found.recordings if one.utterance.line not in dropped]
+                results[index].rejected[one.line] = Rejection(one.line, one.id, "ambiguous_audio", detail)

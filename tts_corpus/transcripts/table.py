@@ -3,14 +3,15 @@
 import json
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.transcripts.columns import heading_columns, is_header
 from tts_corpus.transcripts.names import is_audio, looks_like_id
-from tts_corpus.transcripts.records import NoIdsError
+from tts_corpus.transcripts.records import Holder, NoIdsError
 from tts_corpus.transcripts.separators import (
     HEAD_LINES,
     SPACE,
@@ -45,7 +46,7 @@ class Table:
 
     path: Path
     separator: str | None
-    lines: list[Line]
+    lines: Sequence[Line]
     split: Splitter
     headings: list[str] | None = None
 
@@ -64,17 +65,16 @@ class Table:
         return rows
 
 
-def spread(lines: list[Line]) -> list[Line]:
+def spread(lines: Sequence[Line]) -> Sequence[Line]:
     if len(lines) <= _SAMPLE_LINES:
         return lines
     return [lines[index * (len(lines) - 1) // (_SAMPLE_LINES - 1)] for index in range(_SAMPLE_LINES)]
 
 
-def read_table(path: Path, text: Sequence[str], *, width: int | None = None) -> Table:
-    """Find the form of a file's lines. ``width`` is the number of columns, where the user gave them."""
-    lines = [
-        (number, line) for number, line in enumerate(text, 1) if line[:1].isalnum() or _has_content(line)
-    ]
+def read_table(path: Path, text: Iterable[str], columns: Sequence[str] | None, hold: Holder = list) -> Table:
+    """Find the form of a file's lines. ``columns`` are those that the user gave."""
+    width = len(columns or ())
+    lines = hold(line for line in enumerate(text, 1) if line[1][:1].isalnum() or _has_content(line[1]))
     if not lines:
         raise NoIdsError(f"{path} is empty. A transcript has a line for each clip, such as clip1|Some text.")
     sample = [line for _, line in spread(lines)]
@@ -87,15 +87,16 @@ def read_table(path: Path, text: Sequence[str], *, width: int | None = None) -> 
         table = Table(path, FESTIVAL, lines, _split_festival)
     else:
         separator = find_separator(sample, [line for _, line in lines[:HEAD_LINES]])
-        if separator is None and width is not None and width > 1:
+        if separator is None and width > 1:
             separator = next((mark for mark in ",;" if most([mark in line for line in sample])), SPACE)
         if separator is None or (separator == SPACE and width == 1):
             table = Table(path, None, lines, lambda line: [line.strip()])
         elif separator == SPACE:
             table = Table(path, SPACE, lines, _space_splitter(sample))
         else:
-            table = _delimited_table(path, lines, separator, sample)
-    _set_head_aside(table)
+            table = _delimited_table(path, lines, separator, sample, hold)
+    if head := _read_head(table):
+        table.lines = hold(islice(table.lines, head, None))
     return table
 
 
@@ -104,16 +105,18 @@ def _has_content(line: str) -> bool:
     return bool(line.strip(_EMPTY).strip()) and not line.startswith("```")
 
 
-def _delimited_table(path: Path, lines: list[Line], separator: str, sample: list[str]) -> Table:
+def _delimited_table(
+    path: Path, lines: Sequence[Line], separator: str, sample: list[str], hold: Holder
+) -> Table:
     quoting = Quoting(separator)
-    joined = quoting.join_cells(lines)
+    joined = quoting.join_cells(lines, hold)
     if joined is not lines:
         sample = [line for _, line in spread(joined)]
     split = make_splitter(quoting, sample, quoted=joined is not lines or quoting.is_used(lines, sample))
     # A table that starts in a spreadsheet's second column, or is framed with pipes.
     margin = min((len(line) - len(line.lstrip(separator)) for line in sample if separator in line), default=0)
     if margin:
-        joined = [(number, line.removeprefix(separator * margin)) for number, line in joined]
+        joined = hold((number, line.removeprefix(separator * margin)) for number, line in joined)
     return Table(path, separator, joined, split)
 
 
@@ -141,7 +144,7 @@ def _json_object(line: str) -> dict[str, object]:
     return value
 
 
-def _json_table(path: Path, lines: list[Line]) -> Table:
+def _json_table(path: Path, lines: Sequence[Line]) -> Table:
     keys: dict[str, None] = {}
     # One line for each number of keys as well, for a key that few lines have.
     for _, line in [*spread(lines), *{line[1].count('":'): line for line in lines}.values()]:
@@ -172,8 +175,8 @@ def _json_field(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _set_head_aside(table: Table) -> None:
-    """Remove the header, and titles above the data. Anything that may be a clip's line stays."""
+def _read_head(table: Table) -> int:
+    """Note the headings, and count the header and titles. Anything that may be a clip's line is data."""
     head = [_filled(table, line) for _, line in table.lines[:HEAD_LINES]]
     wide = any(len(fields) > 1 for fields in head)
     titles = 0
@@ -190,7 +193,7 @@ def _set_head_aside(table: Table) -> None:
         titles = index + 1
     for number, line in table.lines[:titles]:
         _log.warning("%s, line %d: skipped the title %r", table.path, number, line[:60])
-    del table.lines[: titles + (table.headings is not None and table.separator != JSON_LINES)]
+    return titles + (table.headings is not None and table.separator != JSON_LINES)
 
 
 def _filled(table: Table, line: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -22,10 +23,13 @@ _FEATURE_EXTENSIONS = frozenset({"textgrid", "npy", "npz", "pt"})
 
 @dataclass(slots=True)
 class Listing:
-    """One folder. ``path`` is absolute and ends with a separator; names are kept by their folded stems."""
+    """One folder. ``path`` is absolute and ends with a separator; names are kept by their folded stems.
+
+    Audio files that share a stem are joined with slashes, which takes far less memory than lists.
+    """
 
     path: str
-    audio: dict[str, list[str]] = field(default_factory=dict)
+    audio: dict[str, str] = field(default_factory=dict)
     texts: list[str] = field(default_factory=list)
     folders: dict[str, list[str]] = field(default_factory=dict)
     unrelated: int = 0
@@ -58,12 +62,6 @@ class Tree:
             else:
                 return None
         return self.listing(path)
-
-    def relative(self, path: str) -> str:
-        """A name for a file that is safe to publish: from the root down, or else its last part alone."""
-        inside = path.startswith(self.root)
-        name = path[len(self.root) :].replace(os.sep, "/") if inside else os.path.basename(path)
-        return name if name.isascii() else name.encode(errors="replace").decode()
 
     @cached_property
     def listings(self) -> list[Listing]:
@@ -102,9 +100,18 @@ class Tree:
         """For each folded stem, the folders that hold audio of that name."""
         index: dict[str, list[Listing]] = {}
         for listing in self.listings:
+            alone = [listing]  # One list serves all the stems that no other folder has.
             for stem in listing.audio:
-                index.setdefault(stem, []).append(listing)
+                if (others := index.setdefault(stem, alone)) is not alone:
+                    index[stem] = others = others if len(others) > 1 else others.copy()
+                    others.append(listing)
         return index
+
+
+def relative(path: str, root: str) -> str:
+    """A name for a file that is safe to publish: from the root down, or else its last part alone."""
+    name = path[len(root) :].replace(os.sep, "/") if path.startswith(root) else os.path.basename(path)
+    return name if name.isascii() else name.encode(errors="replace").decode()
 
 
 def _is_unlisted(name: str) -> bool:
@@ -113,28 +120,25 @@ def _is_unlisted(name: str) -> bool:
 
 def _list(path: str) -> Listing:
     listing = Listing(path)
-    try:
-        with os.scandir(path) as scan:
-            entries = list(scan)
-    except (OSError, ValueError):
-        return listing
-    for entry in entries:
-        name = entry.name
-        if _is_unlisted(name):
-            continue
-        stem, _, extension = name.rpartition(".")
-        extension = extension.lower()
-        try:
-            if not entry.is_file():
-                if entry.is_dir():
-                    listing.folders.setdefault(folded(name), []).append(name)
-            elif stem and extension in AUDIO_EXTENSIONS:
-                listing.audio.setdefault(folded(stem), []).append(name)
-            elif extension in (TEXT_EXTENSIONS if stem else _BARE_NAMES):
-                listing.texts.append(name)
-                listing.unrelated += extension not in ("txt", "lab")
-            else:
-                listing.unrelated += extension not in _FEATURE_EXTENSIONS
-        except OSError:
-            continue  # A link that leads round in a circle.
+    with suppress(OSError, ValueError), os.scandir(path) as entries:
+        for entry in entries:
+            name = entry.name
+            if _is_unlisted(name):
+                continue
+            stem, _, extension = name.rpartition(".")
+            extension = extension.lower()
+            try:
+                if not entry.is_file():
+                    if entry.is_dir():
+                        listing.folders.setdefault(folded(name), []).append(name)
+                elif stem and extension in AUDIO_EXTENSIONS:
+                    if listing.audio.setdefault(stem := folded(stem), name) is not name:
+                        listing.audio[stem] += f"/{name}"
+                elif extension in (TEXT_EXTENSIONS if stem else _BARE_NAMES):
+                    listing.texts.append(name)
+                    listing.unrelated += extension not in ("txt", "lab")
+                else:
+                    listing.unrelated += extension not in _FEATURE_EXTENSIONS
+            except OSError:
+                continue  # A link that leads round in a circle.
     return listing
