@@ -174,6 +174,7 @@ def rounds(each, at_once, random):
 
 
 def detection(title, takes, each, at_once, seed):
+    from tts_corpus.corpus.reader import Reader
     from tts_corpus.report.audit.run import audit
 
     random = np.random.default_rng(seed)
@@ -181,7 +182,7 @@ def detection(title, takes, each, at_once, seed):
     for kinds in rounds(each, at_once, random):
         faulty, planted, originals = plant(takes, kinds, random)
         checks = {take.id: set() for take in takes}
-        for finding in audit(tc.Corpus(build(faulty))).as_json()["findings"]:
+        for finding in audit(Reader(build(faulty))).as_json()["findings"]:
             checks[finding["id"]].add(finding["check"])
         for copy, original in originals.items():  # Of two copies, the later one is listed.
             if "duplicate_audio" in checks[original]:
@@ -198,10 +199,11 @@ def detection(title, takes, each, at_once, seed):
 
 
 DECODE = """
-import sys, tts_corpus as tc
+import sys
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.report.audit.clips import Listener, read_clips
 from tts_corpus.workers import local_workers
-corpus = tc.Corpus(sys.argv[1])
+corpus = Reader(sys.argv[1])
 with local_workers(2) as workers:
     list(Listener(corpus, workers).map(lambda clip, samples: len(samples), read_clips(corpus), ""))
 """

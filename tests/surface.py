@@ -9,9 +9,9 @@ import typer
 import tts_corpus as tc
 from tts_corpus.audio.named import NAMED
 from tts_corpus.cli.app import app
-from tts_corpus.dataset.manifest import CardText
-from tts_corpus.dataset.options import Options
 from tts_corpus.export.options import ExportOptions
+from tts_corpus.format.manifest import CardText
+from tts_corpus.options.groups import Options
 from tts_corpus.transcripts.records import Transcript, Utterance
 
 PINNED = Path(__file__).with_name("public_surface.txt")
@@ -32,7 +32,7 @@ def _fields(name, kind):
 def _python():
     for name in tc.__all__:
         public = getattr(tc, name)
-        if not callable(public) or name == "CorpusError":
+        if not callable(public) or name.endswith("Error"):
             yield f"tc.{name}"
             continue
         yield from _parameters(f"tc.{name}", public)

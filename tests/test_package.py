@@ -8,7 +8,7 @@ import pytest
 
 import tts_corpus as tc
 from tests.support import ROOT, cli
-from tts_corpus.dataset.options import Options
+from tts_corpus.options.groups import Options
 
 HEAVY = {"numpy", "scipy", "numba", "pyarrow", "datasets", "pandas", "torch", "tensorflow", "matplotlib"}
 

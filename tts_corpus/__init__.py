@@ -15,13 +15,13 @@ if TYPE_CHECKING:
     from tts_corpus.batching.sampler import BucketSampler
     from tts_corpus.batching.tf_adapter import to_tf_dataset
     from tts_corpus.batching.torch_adapter import to_torch
-    from tts_corpus.dataset.build import build
-    from tts_corpus.dataset.builder import TtsCorpusBuilder
-    from tts_corpus.dataset.corpus import Corpus
-    from tts_corpus.dataset.steps import add_duration_matrices, add_durations, add_mels, add_token_ids
-    from tts_corpus.errors import CorpusError
+    from tts_corpus.building.build import build
+    from tts_corpus.corpus.corpus import Corpus
+    from tts_corpus.errors import CorpusError, OptionError
     from tts_corpus.export.run import export_corpus
     from tts_corpus.export.tfrecord_reader import read_tfrecords
+    from tts_corpus.hf.builder import TtsCorpusBuilder
+    from tts_corpus.hf.steps import add_duration_matrices, add_durations, add_mels, add_token_ids
     from tts_corpus.hub.push import push
     from tts_corpus.text.vocab import Vocab
     from tts_corpus.transcripts.reader import read_transcript
@@ -29,16 +29,17 @@ if TYPE_CHECKING:
 _HOMES = {
     "BucketSampler": "batching.sampler",
     "Collator": "batching.collator",
-    "Corpus": "dataset.corpus",
+    "Corpus": "corpus.corpus",
     "CorpusError": "errors",
+    "OptionError": "errors",
     "Recipe": "audio.recipe",
-    "TtsCorpusBuilder": "dataset.builder",
+    "TtsCorpusBuilder": "hf.builder",
     "Vocab": "text.vocab",
-    "add_duration_matrices": "dataset.steps",
-    "add_durations": "dataset.steps",
-    "add_mels": "dataset.steps",
-    "add_token_ids": "dataset.steps",
-    "build": "dataset.build",
+    "add_duration_matrices": "hf.steps",
+    "add_durations": "hf.steps",
+    "add_mels": "hf.steps",
+    "add_token_ids": "hf.steps",
+    "build": "building.build",
     "export_corpus": "export.run",
     "order_by_bucket": "batching.ordering",
     "push": "hub.push",
@@ -53,6 +54,7 @@ __all__ = [
     "Collator",
     "Corpus",
     "CorpusError",
+    "OptionError",
     "Recipe",
     "TtsCorpusBuilder",
     "Vocab",

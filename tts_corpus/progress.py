@@ -19,3 +19,13 @@ def task(title: str, total: int | None) -> Iterator[Advance]:
     else:
         with show(title, total) as advance:
             yield advance
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    """Show no tasks meanwhile, for work that is a small part of a task that is shown."""
+    shown = display.set(None)
+    try:
+        yield
+    finally:
+        display.reset(shown)

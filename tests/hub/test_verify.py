@@ -7,7 +7,7 @@ import pytest
 import tts_corpus as tc
 from tests.hub.corpora import LINES, build, edit_manifest, files_of, flip_a_bit, push, rewrite_shard
 from tests.support import cli, write_source
-from tts_corpus.dataset.remote import HubStore
+from tts_corpus.corpus.remote import HubStore
 
 
 @pytest.fixture(scope="module")

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.alignment.labels import Interval
-from tts_corpus.alignment.pauses import SILENCE, is_mark, is_pause
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.errors import ClipError
+from tts_corpus.text.marks import SILENCE, is_mark, is_pause
 
 END_SLACK_SECONDS = 0.05
 _UNKNOWN_SPEECH = "spn"

@@ -20,8 +20,8 @@ from tts_corpus.batching.plan import BatchOptions, Plan
 from tts_corpus.batching.rows import Row, TableRows, as_rows
 from tts_corpus.batching.sampler import BucketSampler
 from tts_corpus.batching.settings import Settings
-from tts_corpus.dataset.provenance import made_by_another
 from tts_corpus.errors import OptionError
+from tts_corpus.format.provenance import made_by_another
 from tts_corpus.hashing import digest_values
 
 _ROWS_PER_READ = 64

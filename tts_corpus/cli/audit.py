@@ -32,13 +32,13 @@ def audit(
     ] = None,
 ) -> None:
     """Find the bad clips, worst first."""
-    from tts_corpus.dataset.corpus import Corpus
+    from tts_corpus.corpus.reader import Reader
     from tts_corpus.report.audit import run
     from tts_corpus.report.audit.findings import read_gate
     from tts_corpus.workers import local_workers
 
     gate = read_gate(fail_on or (), text_check=text_check)
-    opened = Corpus(corpus)
+    opened = Reader(corpus)
     page = page and _prepared(page, ".html", ".htm")
     with local_workers(jobs) as workers:
         result = run.audit(opened, text_check=text_check, workers=workers)
@@ -86,10 +86,10 @@ def show(
     recipe: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the first]")] = None,
 ) -> None:
     """Draw one clip's mel, tokens, durations and pitch."""
-    from tts_corpus.dataset.corpus import Corpus
+    from tts_corpus.corpus.reader import Reader
     from tts_corpus.report.show import draw, read_clip, write_sound
 
-    clip = read_clip(Corpus(corpus), clip_id, recipe)
+    clip = read_clip(Reader(corpus), clip_id, recipe)
     picture = _prepared(picture or Path(re.sub(r"[^\w.-]", "_", clip_id).lstrip(".") + ".png"), ".png")
     wav = wav and _prepared(wav, ".wav")
     for path, write in ((picture, draw), (wav, write_sound)):

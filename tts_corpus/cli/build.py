@@ -1,42 +1,42 @@
-"""The build command. Its flags are made from the fields of Options."""
+"""The build command."""
 
-import inspect
-from dataclasses import Field, asdict, fields
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_origin
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from tts_corpus.cli import output
-from tts_corpus.dataset.options import Options
+from tts_corpus.cli.flags import Json, with_options
 from tts_corpus.errors import OptionError
+from tts_corpus.options.groups import Options
 
 if TYPE_CHECKING:
-    from tts_corpus.dataset.summary import BuildSummary
+    from tts_corpus.building.summary import BuildSummary
 
 app = typer.Typer()
 
 
+@app.command()
+@with_options(Options)
 def build(
     source: Annotated[Path, typer.Argument(help="A transcript, a folder that holds one, or a corpus.toml.")],
     target: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder to build into.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")] = False,
+    as_json: Json = False,
     **options: Any,
 ) -> None:
     """Turn a transcript and its audio into a dataset.
 
     Building into the same folder again redoes only what changed.
     """
-    from tts_corpus.dataset.build import build as run
+    from tts_corpus.building.build import build as run
 
-    if target is None and not options["dry_run"]:
+    if target is None and not options.get("dry_run"):
         raise OptionError("Say where to build, with -o DIR.")
     try:
-        summary = run(
-            source, target or Path(), **{name: given for name, given in options.items() if given != []}
-        )
+        summary = run(source, target or Path(), **options)
     except KeyboardInterrupt:
         output.note("Interrupted. Nothing is lost: the same command goes on from the finished shards.")
         raise typer.Exit(130) from None
@@ -46,23 +46,6 @@ def build(
         _print_summary(summary, target or Path())
     else:
         _print_preview(summary)
-
-
-def _flag(field: Field[Any]) -> inspect.Parameter:
-    """Values go on as typed, to be checked with those of corpus.toml. None stands for a flag not given."""
-    about = field.metadata
-    kind = list[str] if get_origin(field.type) is tuple else str if about["metavar"] else bool
-    names = about.get("flags", ["--" + field.name.replace("_", "-")])
-    option = typer.Option(*names, metavar=about["metavar"], help=about["help"], show_default=False)
-    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-
-_parameters = [*inspect.signature(build).parameters.values()][:-1]
-_parameters += [_flag(field) for field in fields(Options) if field.metadata]
-build.__signature__ = inspect.Signature(_parameters)  # type: ignore[attr-defined]
-build.__annotations__ = {parameter.name: parameter.annotation for parameter in _parameters}
-app.command()(build)
 
 
 def _print_summary(summary: "BuildSummary", target: Path) -> None:

@@ -23,7 +23,7 @@ def encode(
     as_json: Annotated[bool, typer.Option("--json", help="Print the ids and their symbols as JSON.")] = False,
 ) -> None:
     """Print the token ids of a text, as training saw them."""
-    from tts_corpus.dataset.corpus import Corpus
+    from tts_corpus.corpus.corpus import Corpus
 
     opened = Corpus(corpus)
     ids = opened.encode(text, speaker=speaker, g2p=g2p, language=language, lexicon=lexicon)

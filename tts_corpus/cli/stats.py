@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tts_corpus.cli import output
+from tts_corpus.cli.flags import Json, with_options
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.options.groups import ReadingOptions, TextOptions
 
 if TYPE_CHECKING:
     from tts_corpus.report.stats_census import Census
@@ -32,13 +34,10 @@ Tokens = Annotated[str | None, _text("letters|phones", "What to count. [default:
 Vocabulary = Annotated[
     Path | None, typer.Option("--vocab", metavar="FILE", help="The symbols of a transcript or of TFRecords.")
 ]
-Columns = Annotated[str | None, _text("NAMES", "A transcript's columns, as for build.")]
-Encoding = Annotated[str | None, _text("NAME", "A transcript's encoding, as for build.")]
-Normalizer = Annotated[str | None, _text("NAME", "A transcript's normalizer, as for build.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 @app.command()
+@with_options(ReadingOptions, TextOptions)
 def vocab(
     source: Sources,
     target: Annotated[
@@ -50,17 +49,14 @@ def vocab(
     split: Split = None,
     tokens: Tokens = None,
     symbols: Vocabulary = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    normalizer: Normalizer = None,
     as_json: Json = False,
+    **reading: Any,
 ) -> None:
     """List the symbols by id, one a line, as build --vocab reads them."""
     from tts_corpus.export.names import name_list
 
     if target and any(target.resolve() == Path(name).resolve() for name in source):
         raise OptionError(f"{target} is the input. Give another file as the output.")
-    reading = {"columns": columns, "encoding": encoding, "normalizer": normalizer}
     census = _census(source, schema, audio=False, split=split, tokens=tokens, vocab=symbols, **reading)
     if not census.symbols:
         raise CorpusError(f"{source[0]} holds audio without text, so it has no vocabulary.")
@@ -80,6 +76,7 @@ def vocab(
 
 
 @app.command()
+@with_options(ReadingOptions, TextOptions)
 def stats(
     source: Sources,
     max_frames: Annotated[
@@ -95,17 +92,13 @@ def stats(
     split: Split = None,
     tokens: Tokens = None,
     symbols: Vocabulary = None,
-    columns: Columns = None,
-    encoding: Encoding = None,
-    normalizer: Normalizer = None,
-    audio_dir: Annotated[Path | None, _text("DIR", "Where a transcript's audio is, as for build.")] = None,
     as_json: Json = False,
+    **reading: Any,
 ) -> None:
     """Show the size of a corpus, the lengths of its clips and its rare symbols."""
     from tts_corpus.report.stats import summarise
     from tts_corpus.report.stats_plot import plot_lengths
 
-    reading = {"columns": columns, "encoding": encoding, "normalizer": normalizer, "audio_dir": audio_dir}
     census = _census(
         source, schema, audio=True, split=split, tokens=tokens, vocab=symbols, recipe=recipe, **reading
     )

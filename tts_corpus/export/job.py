@@ -1,27 +1,23 @@
 """Job: what every format's writer is given, and the rows that it reads a row group at a time."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tts_corpus.audio.decode import Samples, load
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.audio.waveform import Cut
-from tts_corpus.dataset.columns import Feature, split_rows
-from tts_corpus.dataset.configs import TEXT_FEATURES
-from tts_corpus.dataset.corpus import Corpus
-from tts_corpus.dataset.manifest import DEFAULT
-from tts_corpus.errors import CorpusError
+from tts_corpus.corpus.reader import INDEX, Reader
 from tts_corpus.export.names import renamed_ids
 from tts_corpus.export.options import ExportOptions
+from tts_corpus.format.columns import TEXT_COLUMNS, Feature
+from tts_corpus.format.manifest import DEFAULT
 from tts_corpus.progress import Advance
 
 Row = dict[str, Any]
@@ -33,7 +29,7 @@ CUT = ("start_sample", "end_sample", "gain")
 class Job:
     """Export ``splits`` into ``folder``. ``renamed`` is None until a writer names a file after a clip."""
 
-    corpus: Corpus
+    corpus: Reader
     recipe: Recipe
     splits: list[str]
     options: ExportOptions
@@ -43,40 +39,27 @@ class Job:
 
     @cached_property
     def features(self) -> dict[str, Feature]:
-        return self.corpus._manifest.features[self.recipe.name]
+        return self.corpus.manifest.features[self.recipe.name]
 
     @property
     def tokens(self) -> str | None:
-        return self.corpus._manifest.settings.tokens
+        return self.corpus.manifest.settings.tokens
 
     def rows(self, split: str, columns: Sequence[str] = (), *, audio: bool = False) -> Iterator[Row]:
         """Each clip's text columns, those of the recipe's ``columns`` that it has, and perhaps its audio."""
         wanted = [name for name in [*columns, *(CUT if audio else ())] if name in self.features]
-        streams = [self.index_rows(split, list(TEXT_FEATURES))]
-        if wanted:
-            streams.append(self.recipe_rows(split, wanted))
-        if audio:
-            streams.append(_plain_rows(self.corpus._tables(DEFAULT, split, ["id", "audio"])))
-        for row in streams[0]:
-            for stream in streams[1:]:
-                part = next(stream, {})
-                if part.get("id") != row["id"]:
-                    raise CorpusError(
-                        "The configs of the corpus hold different clips. Run tts-corpus verify."
-                    )
-                row |= part
+        parts = {INDEX: [column.name for column in TEXT_COLUMNS]}
+        parts |= {self.recipe.name: wanted} if wanted else {}
+        parts |= {DEFAULT: ["audio"]} if audio else {}
+        for row in self.corpus.rows(split, parts):
             yield row
             self.advance(1)
 
     def index_rows(self, split: str, columns: Sequence[str]) -> Iterator[Row]:
-        groups = self.corpus._read(self.corpus._manifest.index, ["id", "split", *columns])
-        return _plain_rows(group.filter(pc.equal(group["split"], split)) for group in groups)
+        return self.corpus.rows(split, {INDEX: columns})
 
     def recipe_rows(self, split: str, columns: Sequence[str]) -> Iterator[Row]:
-        names = list(dict.fromkeys(["id", *columns]))
-        for group in self.corpus._tables(self.recipe.name, split, names):
-            cells = [split_rows(group[name], self.features[name]) for name in names]
-            yield from (dict(zip(names, values, strict=True)) for values in zip(*cells, strict=True))
+        return self.corpus.rows(split, {self.recipe.name: columns})
 
     def waveform(self, row: Row, sample_rate: int | None = None) -> Samples:
         """The samples that the row's mel was made from, or the same stretch at another rate."""
@@ -94,7 +77,7 @@ class Job:
     def stem(self, row: Row) -> str:
         """The name of a clip's files, which is the same whichever splits are exported."""
         if self.renamed is None:
-            self.renamed = renamed_ids(self.corpus._index(["id"])["id"].to_pylist())
+            self.renamed = renamed_ids(self.corpus.index(["id"])["id"].to_pylist())
             if self.renamed:
                 logging.getLogger(__name__).warning(
                     "Some ids are not safe as file names, such as %r, now %s. export.json lists all %d.",
@@ -102,12 +85,6 @@ class Job:
                     len(self.renamed),
                 )
         return self.renamed.get(row["id"], str(row["id"]))
-
-
-def _plain_rows(groups: Iterable[pa.Table]) -> Iterator[Row]:
-    for group in groups:
-        for batch in group.to_batches(64):
-            yield from batch.to_pylist()
 
 
 def pcm16(samples: Samples) -> NDArray[np.int16]:

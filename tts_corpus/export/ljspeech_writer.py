@@ -6,20 +6,20 @@ import wave
 from dataclasses import asdict
 from typing import Any
 
-from tts_corpus.dataset.configs import TEXT_FEATURES
-from tts_corpus.dataset.manifest import DEFAULT
 from tts_corpus.export.folder import SPEAKERS, VOCAB
 from tts_corpus.export.job import Job, Row, pcm16
 from tts_corpus.export.names import pipe_line
+from tts_corpus.format.columns import TEXT_COLUMNS
+from tts_corpus.format.manifest import DEFAULT
 from tts_corpus.text.normalize import normalize_all
 
 
 def write_ljspeech(job: Job) -> None:
     rate = job.options.sample_rate or job.recipe.sample_rate
-    stored = {*job.corpus._manifest.features[DEFAULT], *job.features}
-    columns = [column for column in [*TEXT_FEATURES, "durations"] if column in stored]
-    speaker_ids = {name: number for number, name in enumerate(job.corpus.speakers)}
-    several = len(set(job.corpus._index(["speaker"])["speaker"].to_pylist())) > 1
+    stored = {*job.corpus.manifest.features[DEFAULT], *job.features}
+    columns = [column for column in [*(own.name for own in TEXT_COLUMNS), "durations"] if column in stored]
+    speaker_ids = {name: number for number, name in enumerate(job.corpus.manifest.speakers)}
+    several = len(set(job.corpus.index(["speaker"])["speaker"].to_pylist())) > 1
     # Durations go back only to the tokens that they were made for.
     timed = job.tokens == "phones" or "phones" not in columns
     for name in ("wavs", "filelists", "rebuild"):
@@ -55,19 +55,19 @@ def _tokens_follow_text(job: Job, row: Row) -> bool:
     """False where an alignment added pauses to the letters of the text, or took letters away."""
     if job.tokens == "phones":
         return True
-    text = job.corpus._manifest.settings
+    text = job.corpus.manifest.settings
     return len(normalize_all([row["text"] or ""], text.normalizer)[0]) + text.eos == len(row["durations"])
 
 
 def _corpus_toml(job: Job, columns: list[str]) -> str:
-    text = job.corpus._manifest.settings
+    text = job.corpus.manifest.settings
     settings: dict[str, Any] = {
         "source": f"rebuild/{job.splits[0]}.jsonl",
         "audio_dir": ".",
         "columns": columns,
     }
     settings |= {f"{split}_transcript": f"rebuild/{split}.jsonl" for split in job.splits[1:]}
-    if job.corpus.speakers:
+    if job.corpus.manifest.speakers:
         settings["speakers"] = SPEAKERS
     if text.tokens:
         rules = ("tokens", "normalizer", "eos", "unknown", "speaker_phones")
@@ -76,7 +76,7 @@ def _corpus_toml(job: Job, columns: list[str]) -> str:
         "# Builds the exported corpus again, from rebuild/. To build from metadata.csv, name that file.\n"
     )
     # The exported recipe goes first, as durations count its frames. The wavs are already cut and scaled.
-    recipes = {job.recipe.name: job.recipe, **job.corpus.recipes}.values()
+    recipes = {job.recipe.name: job.recipe, **job.corpus.manifest.recipes}.values()
     tables = [_toml({**asdict(recipe), "peak": None, "trim_db": None}) for recipe in recipes]
     return "\n[[recipes]]\n".join([heading + _toml(settings), *tables])
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from tts_corpus.alignment.matrices import attention_guide
 from tts_corpus.alignment.timing import durations
-from tts_corpus.dataset.arrays import GUIDE
 from tts_corpus.errors import CorpusError
 from tts_corpus.export.job import Job, Row
 from tts_corpus.export.names import pipe_line
+from tts_corpus.format.columns import GUIDE
 
 
 def write_npy(job: Job) -> None:

@@ -1,14 +1,15 @@
 """export_corpus: a built corpus in, a folder that another trainer reads out."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from tts_corpus import progress
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.dataset.corpus import Corpus
+from tts_corpus.corpus.corpus import Corpus, reader_of
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.export.folder import CHAR_VOCAB, SPEAKERS, VOCAB, write_json, write_record, written_aside
 from tts_corpus.export.job import Job
@@ -56,14 +57,14 @@ def export_corpus(
     if unknown := [name for name in options if name not in known]:
         raise OptionError(f"There is no option {unknown[0]!r}. Choose from: {', '.join(known[1:])}.")
     settings = ExportOptions(format=format, **{k: v for k, v in options.items() if v is not None})
-    corpus = corpus if isinstance(corpus, Corpus) else Corpus(corpus)
-    chosen = _recipe(corpus, recipe, settings)
-    splits = _splits(corpus, chosen, split)
-    _check_names(settings.names or {}, corpus.splits)
+    reader = reader_of(corpus)
+    chosen = _recipe(reader, recipe, settings)
+    splits = _splits(reader, chosen, split)
+    _check_names(settings.names or {}, reader.manifest.splits)
     target = Path(output).expanduser().resolve()
     try:
         with written_aside(target) as folder, progress.task("Exporting", sum(splits.values())) as advance:
-            job = Job(corpus, chosen, list(splits), settings, folder, advance)
+            job = Job(reader, chosen, list(splits), settings, folder, advance)
             _write_companions(job)
             _WRITERS[format](job)
             summary = ExportSummary(sum(splits.values()), splits, chosen.name, job.renamed or {})
@@ -73,24 +74,20 @@ def export_corpus(
     return summary
 
 
-def _recipe(corpus: Corpus, name: str | None, options: ExportOptions) -> Recipe:
-    recipes, own = corpus.recipes, _OWN_RECIPES.get(options.schema or options.format)
-    if name is None:
-        name = own if own in recipes else next(iter(recipes))
-    if name not in recipes:
-        raise OptionError(f"The corpus has no recipe {name!r}. It has: {', '.join(recipes)}.")
-    recipe = recipes[name]
+def _recipe(corpus: Reader, name: str | None, options: ExportOptions) -> Recipe:
+    own = _OWN_RECIPES.get(options.schema or options.format)
+    recipe = corpus.recipe(name or (own if own in corpus.manifest.recipes else None))
     return replace(recipe, window="hann_symmetric", eps=0) if options.symmetric_window else recipe
 
 
-def _splits(corpus: Corpus, recipe: Recipe, split: str | Iterable[str] | None) -> dict[str, int]:
-    wanted = split.split(",") if isinstance(split, str) else list(split or corpus.splits)
+def _splits(corpus: Reader, recipe: Recipe, split: str | Iterable[str] | None) -> dict[str, int]:
+    wanted = split.split(",") if isinstance(split, str) else list(split or corpus.manifest.splits)
     for name in wanted:
-        corpus._shards(recipe.name, name)  # Raises OptionError that lists the splits.
-    return {name: clips for name, clips in corpus.splits.items() if name in wanted}
+        corpus.shards(recipe.name, name)  # Raises OptionError that lists the splits.
+    return {name: own.clips for name, own in corpus.manifest.splits.items() if name in wanted}
 
 
-def _check_names(names: Mapping[str, str], splits: Mapping[str, int]) -> None:
+def _check_names(names: Mapping[str, str], splits: Collection[str]) -> None:
     for split, name in names.items():
         if split not in splits or not is_safe(name):
             raise OptionError(
@@ -103,8 +100,8 @@ def _check_names(names: Mapping[str, str], splits: Mapping[str, int]) -> None:
 def _write_companions(job: Job) -> None:
     """A schema with vocabulary files of its own kind writes over these."""
     write_json(job.folder / "recipe.json", asdict(job.recipe))
-    if job.corpus.speakers:
-        (job.folder / SPEAKERS).write_bytes(name_list(job.corpus.speakers))
+    if job.corpus.manifest.speakers:
+        (job.folder / SPEAKERS).write_bytes(name_list(job.corpus.manifest.speakers))
     if job.tokens:
         (job.folder / VOCAB).write_bytes(name_list(job.corpus.vocab.symbols))
     if "char_ids" in job.features:

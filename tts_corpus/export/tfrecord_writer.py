@@ -149,7 +149,7 @@ def _las(job: Job) -> None:
 
     _write(job, records)
     (job.folder / VOCAB).write_bytes(name_list(sorted(counts, key=lambda label: (-counts[label], label))))
-    averages = moments / job.corpus.splits[job.splits[0]]
+    averages = moments / job.corpus.manifest.splits[job.splits[0]].clips
     (job.folder / "norm.dmp").write_bytes(pickle.dumps(list(map(_PortableArray, averages)), protocol=2))
 
 
@@ -164,7 +164,7 @@ class _PortableArray:
 
 
 def _t2t(job: Job) -> None:
-    if "text" not in job.corpus._manifest.features["default"]:
+    if "text" not in job.corpus.manifest.features["default"]:
         raise CorpusError("The t2t schema spells out the text, and this corpus has only phones.")
 
     def records(split: str) -> Iterator[bytes]:

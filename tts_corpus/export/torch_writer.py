@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tts_corpus.dataset.arrays import GUIDE
 from tts_corpus.export.job import Job, Row
 from tts_corpus.export.shards import write_shards
 from tts_corpus.extras import require
+from tts_corpus.format.columns import GUIDE
 
 
 def write_torch(job: Job) -> None:

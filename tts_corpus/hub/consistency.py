@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tts_corpus.dataset import columns
-from tts_corpus.dataset.index import frames_column
-from tts_corpus.dataset.manifest import DEFAULT, MANIFEST, PROMPTS, Manifest, Shard, StoredFile
+from tts_corpus.format import arrow
+from tts_corpus.format.index import frames_column
+from tts_corpus.format.manifest import DEFAULT, MANIFEST, PROMPTS, Manifest, Shard, StoredFile
 
 _BATCH_ROWS = 32
 
@@ -69,7 +69,10 @@ class Consistency:
 
     def _shard_faults(self, shard: Shard, parquet: pq.ParquetFile) -> Iterator[str]:
         features = self._manifest.features[shard.config]
-        if not parquet.schema_arrow.equals(columns.schema(features)) or "id" not in features:
+        if (
+            not parquet.schema_arrow.equals(arrow.schema(self._manifest.columns(shard.config)))
+            or "id" not in features
+        ):
             yield f"its columns are not those that {MANIFEST} gives {shard.config}"
             return
         if parquet.metadata.num_rows != shard.rows:

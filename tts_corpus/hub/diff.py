@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 
 import xxhash
 
-from tts_corpus.dataset.card_metadata import totals
-from tts_corpus.dataset.corpus import Corpus
-from tts_corpus.dataset.manifest import PROMPTS, Manifest
+from tts_corpus.corpus.reader import Reader
+from tts_corpus.format.card.metadata import totals
+from tts_corpus.format.manifest import PROMPTS, Manifest
 from tts_corpus.hub.lineage import renumbered
 
 # What can change about a clip, and the columns of the index that show it.
@@ -46,8 +46,8 @@ class Difference:
 
 def diff(before: str | os.PathLike[str], after: str | os.PathLike[str]) -> Difference:
     """Each is a folder or ``org/name[@version]``. No shard is downloaded. Raises CorpusError."""
-    first, second = Corpus(before), Corpus(after)
-    old, new = first._manifest, second._manifest
+    first, second = Reader(before), Reader(after)
+    old, new = first.manifest, second.manifest
     unmatched, added, changed = dict(_digests(first)), [], {}
     for clip, digests in _digests(second):
         if (earlier := unmatched.pop(clip, None)) is None:
@@ -81,11 +81,11 @@ def _new(old: Sequence[str], new: Sequence[str]) -> list[str]:
     return [name for name in new if name not in known]
 
 
-def _digests(corpus: Corpus) -> Iterator[tuple[str, bytes]]:
+def _digests(corpus: Reader) -> Iterator[tuple[str, bytes]]:
     """Tokens count by their symbols, so that other numbering alone changes no clip."""
-    manifest = corpus._manifest
+    manifest = corpus.manifest
     symbols = dict(enumerate(manifest.vocabularies.get(str(manifest.settings.tokens), [])))
-    for table in corpus._read(manifest.index, ["id", *(name for own in _ASPECTS.values() for name in own)]):
+    for table in corpus.index_groups(["id", *(name for own in _ASPECTS.values() for name in own)]):
         for batch in table.to_batches(1000):
             for row in batch.to_pylist():
                 row["token_ids"] = list(map(symbols.get, row["token_ids"]))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from tts_corpus.dataset.manifest import Manifest
+from tts_corpus.format.manifest import Manifest
 
 
 def renumbered(old: Manifest, new: Manifest) -> list[str]:

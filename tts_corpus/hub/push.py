@@ -14,17 +14,17 @@ from huggingface_hub import get_token
 from huggingface_hub.hf_api import RepoFile
 
 from tts_corpus import progress
-from tts_corpus.dataset.card import with_repo
-from tts_corpus.dataset.folder import claim
-from tts_corpus.dataset.hub_errors import LOG_IN
-from tts_corpus.dataset.manifest import CARD, MANIFEST, REJECTED, Manifest, read_manifest
-from tts_corpus.dataset.probing import chunks
-from tts_corpus.dataset.remote import MissingFileError
-from tts_corpus.dataset.store import FolderStore, open_store
+from tts_corpus.corpus.hub_errors import LOG_IN
+from tts_corpus.corpus.remote import MissingFileError
+from tts_corpus.corpus.store import FolderStore, open_store
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format.card.render import with_repo
+from tts_corpus.format.folder import claim
+from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, read_manifest
 from tts_corpus.hub.lineage import moved, read_splits, renumbered
 from tts_corpus.hub.repository import Head, Repository, Upload
 from tts_corpus.hub.verify import verify_store
+from tts_corpus.workers import chunks
 
 log = logging.getLogger(__name__)
 

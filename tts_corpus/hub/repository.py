@@ -14,10 +14,10 @@ from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperation
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 
-from tts_corpus.dataset.hub_errors import explained, may_pass, response_of
-from tts_corpus.dataset.manifest import StoredFile
-from tts_corpus.dataset.remote import HubStore
+from tts_corpus.corpus.hub_errors import explained, may_pass, response_of
+from tts_corpus.corpus.remote import HubStore
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format.manifest import StoredFile
 
 Result = TypeVar("Result")
 

@@ -12,14 +12,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from tts_corpus import progress
-from tts_corpus.dataset import columns
-from tts_corpus.dataset.card import render_card, with_repo
-from tts_corpus.dataset.card_metadata import loading_fault, loading_metadata, totals
-from tts_corpus.dataset.manifest import CARD, MANIFEST, REJECTED, Manifest, StoredFile, read_manifest
-from tts_corpus.dataset.remote import HubStore, MissingFileError
-from tts_corpus.dataset.seals import drop_seals
-from tts_corpus.dataset.store import FolderStore, Store, open_store
+from tts_corpus.corpus.remote import HubStore, MissingFileError
+from tts_corpus.corpus.store import FolderStore, Store, open_store
 from tts_corpus.errors import CorpusError
+from tts_corpus.format import arrow
+from tts_corpus.format.card.metadata import loading_fault, loading_metadata, totals
+from tts_corpus.format.card.render import render_card, with_repo
+from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, StoredFile, read_manifest
+from tts_corpus.format.seals import drop_seals
 from tts_corpus.hashing import digest_file
 from tts_corpus.hub.consistency import Consistency
 
@@ -82,8 +82,8 @@ def verify_store(store: Store, manifest: Manifest) -> Verdict:
 
 def _check_columns(manifest: Manifest) -> None:
     try:
-        for features in manifest.features.values():
-            columns.schema(features)
+        for config in manifest.features:
+            arrow.schema(manifest.columns(config))
         loading_metadata(manifest)
     except (LookupError, TypeError, ValueError) as error:
         raise CorpusError(

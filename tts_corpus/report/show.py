@@ -1,6 +1,5 @@
 """One clip as the model will be given it: drawn, and turned back into sound."""
 
-import difflib
 import logging
 import textwrap
 import warnings
@@ -14,9 +13,7 @@ from numpy.typing import NDArray
 
 from tts_corpus.audio import filters
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.dataset.columns import split_rows
-from tts_corpus.dataset.corpus import Corpus
-from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.corpus.reader import INDEX, Reader
 from tts_corpus.extras import require
 
 _MOST_LABELS = 600
@@ -35,28 +32,15 @@ class StoredClip:
     pitch: NDArray[np.float32] | None
 
 
-def read_clip(corpus: Corpus, clip_id: str, recipe: str | None = None) -> StoredClip:
+def read_clip(corpus: Reader, clip_id: str, recipe: str | None = None) -> StoredClip:
     """The clip's row of ``recipe``, or of the first. Raises CorpusError that suggests similar ids."""
-    name = recipe or next(iter(corpus.recipes))
-    if name not in corpus.recipes:
-        raise OptionError(f"The corpus has no recipe {name!r}. It has: {', '.join(corpus.recipes)}.")
-    index = corpus._index(["id", "split", "shard", "text"])
-    if clip_id not in (ids := index["id"].to_pylist()):
-        similar = difflib.get_close_matches(clip_id, ids[:50_000]) or ids[:3]
-        raise CorpusError(f"The corpus has no clip {clip_id!r}. Its ids include: {', '.join(similar)}.")
-    (entry,) = index.slice(ids.index(clip_id), 1).to_pylist()
-    shard = next(s for s in corpus._shards(name, entry["split"]) if s.number == entry["shard"])
-    features = corpus._manifest.features[name]
-    wanted = [column for column in ("mel", "token_ids", "durations", "pitch") if column in features]
-    for table in corpus._read(shard, ["id", *wanted]):
-        if clip_id in (ids := table["id"].to_pylist()):
-            row = {c: split_rows(table[c], features[c])[ids.index(clip_id)] for c in wanted}
-            tokens = corpus.vocab.decode(row["token_ids"]) if "token_ids" in row else []
-            mel, text = row["mel"].astype(np.float32), entry["text"] or ""
-            return StoredClip(
-                clip_id, text, corpus.recipes[name], mel, tokens, row.get("durations"), row.get("pitch")
-            )
-    raise corpus._damaged(shard)
+    chosen = corpus.recipe(recipe)
+    stored = corpus.manifest.features[chosen.name]
+    wanted = [column for column in ("mel", "token_ids", "durations", "pitch") if column in stored]
+    row = corpus.row(clip_id, {INDEX: ["text"], chosen.name: wanted})
+    tokens = corpus.vocab.decode(row["token_ids"]) if "token_ids" in row else []
+    mel, text = row["mel"].astype(np.float32), row["text"] or ""
+    return StoredClip(clip_id, text, chosen, mel, tokens, row.get("durations"), row.get("pitch"))
 
 
 def draw(clip: StoredClip, path: Path) -> None:

@@ -11,11 +11,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tts_corpus.dataset.corpus import Corpus
-from tts_corpus.dataset.index import frames_column
-from tts_corpus.dataset.manifest import MANIFEST
-from tts_corpus.errors import CorpusError, OptionError, Rejection
-from tts_corpus.text.normalize import normalize_all
+from tts_corpus.building.clips import intake
+from tts_corpus.building.clips.numbering import Numbering
+from tts_corpus.building.clips.probing import probing
+from tts_corpus.building.clips.spelling import spelling, text_settings
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.corpus.reader import Reader
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format import arrow
+from tts_corpus.format.index import frames_column
+from tts_corpus.format.manifest import MANIFEST
+from tts_corpus.options.settings import load_settings
+from tts_corpus.sources.kinds import open_source
+from tts_corpus.text.front_end import FrontEnd, Line
 
 _TRANSCRIPT_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".json", ".jsonl", ".toml", ".data")
 
@@ -49,32 +57,30 @@ def take_census(source: str, *, audio: bool, split: str | None = None, **options
         if other := [name for name in options if name not in ("recipe", "tokens")]:
             flag = other[0].replace("_", "-")
             raise OptionError(f"--{flag} says how to read a transcript, and {source} is already built.")
-        return _of_corpus(Corpus(source), split, **options)
+        return _of_corpus(Reader(source), split, **options)
     if split:
         raise OptionError("Only a built corpus has splits for --split to choose from.")
-    return _of_transcript(source, audio, options)
+    return _of_source(source, audio, options)
 
 
 def _of_corpus(
-    corpus: Corpus, split: str | None, recipe: str | None = None, tokens: str | None = None
+    corpus: Reader, split: str | None, recipe: str | None = None, tokens: str | None = None
 ) -> Census:
     """From the index alone: no shard is opened, or downloaded."""
-    recipe, own = recipe or next(iter(corpus.recipes)), corpus._manifest.settings.tokens
-    if recipe not in corpus.recipes:
-        raise OptionError(f"The corpus has no recipe {recipe!r}. It has: {', '.join(corpus.recipes)}.")
-    corpus._shards(recipe, split)  # Raises OptionError that lists the splits.
+    recipe, own = corpus.recipe(recipe).name, corpus.manifest.settings.tokens
+    corpus.shards(recipe, split)  # Raises OptionError that lists the splits.
     if tokens not in (None, own, "letters"):
         raise OptionError(f"The corpus has no {tokens} to count; its tokens are {own or 'absent'}.")
     spelled = tokens not in (None, own)
     frames = frames_column(recipe)
-    index = corpus._index(["split", "seconds", "speaker", frames, "text" if spelled else "token_ids"])
+    index = corpus.index(["split", "seconds", "speaker", frames, "text" if spelled else "token_ids"])
     if split:
-        index = index.filter(pa.array([name == split for name in index["split"].to_pylist()]))
+        index = index.filter(arrow.array([name == split for name in index["split"].to_pylist()], pa.bool_()))
     symbols: Sequence[str]
     flat: Any
     if spelled:
         vocab = corpus.char_vocab
-        texts = normalize_all([text or "" for text in index["text"].to_pylist()], vocab.normalizer)
+        texts = FrontEnd(corpus.manifest.settings).letters([Line(text) for text in index["text"].to_pylist()])
         symbols, ids = vocab.symbols, [vocab._ids(text) if text else [] for text in texts]
         lengths, flat = list(map(len, ids)), np.array([number for one in ids for number in one], np.int32)
     else:
@@ -93,47 +99,40 @@ def _of_corpus(
     )
 
 
-def _of_transcript(path: str, audio: bool, given: dict[str, Any]) -> Census:
-    """By the steps of a build, except that a line without usable audio still counts for its text."""
-    from tts_corpus.dataset.catalogue import _clip, open_source
-    from tts_corpus.dataset.clip import sift
-    from tts_corpus.dataset.numbering import Numbering
-    from tts_corpus.dataset.probing import probe_clips
-    from tts_corpus.dataset.settings import load_settings
-    from tts_corpus.dataset.symbols import spell, text_settings
-    from tts_corpus.workers import Workers
-
+def _of_source(path: str, audio: bool, given: dict[str, Any]) -> Census:
+    """By the stages of a build, except that a line without usable audio still counts for its text."""
     settings = load_settings(path, given)
-    options, recipe, source = settings.options, settings.recipes[0], open_source(settings)
+    options, recipe = settings.options, settings.recipes[0]
+    clips = intake.read_lines(open_source(settings.source, options), options.language)
     if options.alignments:
         logging.getLogger(__name__).warning(
             "The alignments in %s are not read. Build first, to count their tokens.",
             os.path.relpath(options.alignments),
         )
-    found = {each.utterance.id: (each.path, each.name) for each in source.recordings}
-    lines = [(split, line) for split, each in source.transcripts.items() for line in each.utterances]
-    clips = [_clip(line, split, options.language, *found.get(line.id, ())) for split, line in lines]
-    rejected: list[Rejection] = list(source.rejected)
     text = text_settings(clips, options, has_labels=False)
     numbering = Numbering(text, options, None)
-    clips = sift(spell(clips, text, rejected), numbering.check, rejected)
+    clips = numbering.checked(spelling(text).run(clips))
     if not clips:
-        first = f" Line {rejected[0].line}: {rejected[0].detail}." if rejected else ""
+        first = "".join(f" Line {own.line}: {own.detail}." for own in clips.rejected[:1])
         raise CorpusError(f"{path} has no usable line.{first}")
-    symbols = numbering.number(clips, [])[0].get(text.tokens or "", [])
-    seconds = {line.id: line.seconds for _, line in lines if line.seconds}
-    if audio and found:
-        heard = probe_clips([clip for clip in clips if clip.path], None, Workers(), rejected)
-        seconds |= {clip.id: clip.seconds for clip in heard}
-    frames = {clip: recipe.num_frames(round(length * recipe.sample_rate)) for clip, length in seconds.items()}
-    ids = np.frombuffer(b"".join(clip.token_ids for clip in clips), "<i4")
+    clips, _, vocabularies, _ = numbering.number(clips, ClipTable.of([]))
+    symbols, rejected = vocabularies.get(text.tokens or "", []), clips.rejected
+    seconds = np.array([own or np.nan for own in clips.values("stated_seconds")])
+    if audio and (found := intake.with_audio(clips)):
+        heard = probing(None).run(found)
+        seconds[np.isin(clips.rows, heard.rows)], rejected = list(heard.values("seconds")), heard.rejected
+    counts = np.zeros(len(symbols), np.int64)
+    for batch in clips.batches(["token_ids"]) if clips.has("token_ids") else ():
+        counts += np.bincount(arrow.numbers(batch[0].combine_chunks().flatten()), minlength=len(symbols))
     return Census(
-        seconds=[seconds.get(clip.id, np.nan) for clip in clips],
-        frames=[frames.get(clip.id, np.nan) for clip in clips],
-        tokens=[len(clip.token_ids) // 4 or np.nan for clip in clips],
-        speakers=[clip.speaker for clip in clips if clip.speaker],
+        seconds=seconds.tolist(),
+        frames=[
+            recipe.num_frames(round(s * recipe.sample_rate)) if s > 0 else np.nan for s in seconds.tolist()
+        ],
+        tokens=[length or np.nan for length in clips.values("num_tokens")],
+        speakers=list(filter(None, clips.values("speaker"))),
         symbols=symbols,
-        counts=np.bincount(ids, minlength=len(symbols)).tolist(),
+        counts=counts.tolist(),
         recipe=recipe.name,
         rejected=Counter(one.reason for one in rejected if audio or not one.reason.endswith("_audio")),
     )

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from tts_corpus.alignment.pauses import is_mark
 from tts_corpus.errors import ClipError
+from tts_corpus.text.marks import is_mark
 
 # The Montreal Forced Aligner's label for a word that it has no phones for. It is speech, not a pause.
 UNKNOWN_SPEECH = "spn"

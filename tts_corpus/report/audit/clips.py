@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 
 from tts_corpus import progress
 from tts_corpus.audio.decode import Samples, decode
-from tts_corpus.dataset.corpus import Corpus
-from tts_corpus.dataset.manifest import DEFAULT
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
+from tts_corpus.format.manifest import DEFAULT
 from tts_corpus.hashing import digest_bytes
 from tts_corpus.memo import Memo
 from tts_corpus.workers import Workers
@@ -51,10 +51,10 @@ class Clip:
         return self.joined_phones.split(_BETWEEN_PHONES) if self.joined_phones else []
 
 
-def read_clips(corpus: Corpus) -> list[Clip]:
+def read_clips(corpus: Reader) -> list[Clip]:
     clips: list[Clip] = []
     rows: dict[tuple[str, int], int] = defaultdict(int)
-    for table in corpus._read(corpus._manifest.index, [*_COLUMNS, "channels", "audio_digest"]):
+    for table in corpus.index_groups([*_COLUMNS, "channels", "audio_digest"]):
         columns = [
             pc.binary_join(column, _BETWEEN_PHONES) if name == "phones" else column
             for name, column in zip(table.column_names, table.columns, strict=True)
@@ -70,7 +70,7 @@ def read_clips(corpus: Corpus) -> list[Clip]:
 class Listener:
     """Runs a function over clips' samples, a row group to a job. Only their shards are fetched."""
 
-    corpus: Corpus
+    corpus: Reader
     workers: Workers
 
     def map(
@@ -107,10 +107,10 @@ class Listener:
         by_shard = defaultdict(list)
         for clip in clips:
             by_shard[clip.split, clip.shard].append(clip)
-        for shard in self.corpus._shards(DEFAULT, None):
+        for shard in self.corpus.shards(DEFAULT, None):
             if not (own := by_shard.get((shard.split, shard.number))):
                 continue
-            (path,), damaged = self.corpus._fetch([shard]), self.corpus._damaged(shard)
+            (path,), damaged = self.corpus.fetch([shard]), self.corpus.damaged(shard)
             try:
                 footer = pq.read_metadata(path)
             except (pa.ArrowException, OSError) as error:

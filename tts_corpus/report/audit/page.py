@@ -16,9 +16,9 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from tts_corpus.dataset.corpus import Corpus
-from tts_corpus.dataset.manifest import REJECTED
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
+from tts_corpus.format.manifest import REJECTED
 from tts_corpus.report.audit.clips import Clip
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
 from tts_corpus.report.audit.media import LONGEST_SECONDS, Media, Studio, Token
@@ -64,7 +64,7 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
     page = environment.get_template("page.html").render(
         name=name,
         audit=audit,
-        manifest=corpus._manifest,
+        manifest=corpus.manifest,
         seconds=sum(clip.seconds for clip in clips),
         flagged=len(by_clip),
         errors=sum(own[0].severity == ERROR for own in by_clip.values()),
@@ -114,9 +114,9 @@ def _media(audit: Audit, listed: Sequence[tuple[int, list[Finding]]]) -> dict[in
     return {clip.place: media for part in made for clip, media in part}
 
 
-def _known_tokens(corpus: Corpus, clips: Sequence[Clip]) -> dict[int, list[Token]]:
+def _known_tokens(corpus: Reader, clips: Sequence[Clip]) -> dict[int, list[Token]]:
     known, first = {}, 0
-    for table in corpus._read(corpus._manifest.index, ["token_ids", "token_ends", "span"]):
+    for table in corpus.index_groups(["token_ids", "token_ends", "span"]):
         for clip in clips:
             if 0 <= clip.place - first < len(table):
                 (row,) = table.slice(clip.place - first, 1).to_pylist()
@@ -127,10 +127,10 @@ def _known_tokens(corpus: Corpus, clips: Sequence[Clip]) -> dict[int, list[Token
     return known
 
 
-def _rejections(corpus: Corpus) -> Iterator[dict[str, str]]:
-    if not corpus._manifest.rejected:
+def _rejections(corpus: Reader) -> Iterator[dict[str, str]]:
+    if not corpus.manifest.rejected:
         return
-    with corpus._store.fetch([REJECTED])[0].open("rb") as file:
+    with corpus.store.fetch([REJECTED])[0].open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
                 record = json.loads(line)

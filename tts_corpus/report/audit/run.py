@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tts_corpus.audio.decode import Samples
-from tts_corpus.dataset.corpus import Corpus
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.report.audit import repeats, signal, sound_checks, symbols, text_checks
 from tts_corpus.report.audit.clips import Clip, Listener, read_clips
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
@@ -56,7 +56,7 @@ class Audit:
         }
 
 
-def audit(corpus: Corpus, *, text_check: bool = True, workers: Workers | None = None) -> Audit:
+def audit(corpus: Reader, *, text_check: bool = True, workers: Workers | None = None) -> Audit:
     """Run every check. Raises CorpusError for a damaged corpus or cache."""
     listener, clips = Listener(corpus, workers or Workers()), read_clips(corpus)
     rows, measured = listener.measure(
@@ -65,7 +65,7 @@ def audit(corpus: Corpus, *, text_check: bool = True, workers: Workers | None = 
     records = np.frombuffer(b"".join(rows), _RECORD)
     del rows
     result = Audit(listener, Sounds.of(clips, records["signal"]), measured)
-    sounds, recipes, settings = result.sounds, corpus.recipes.values(), corpus._manifest.settings
+    sounds, recipes, settings = result.sounds, corpus.manifest.recipes.values(), corpus.manifest.settings
     copies = repeats.same_audio(sounds, records["print"])
     trimmed = settings.trim_pauses or all(recipe.trim_db for recipe in recipes)
     result.findings += [

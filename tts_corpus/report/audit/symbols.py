@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_corpus.dataset.corpus import Corpus
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.report.audit.clips import Clip
 from tts_corpus.report.audit.findings import Finding
 from tts_corpus.text.vocab import EOS, PAD, UNKNOWN
@@ -37,10 +37,12 @@ class Coverage:
         return "train" in self.clips and not self.clips["train"][symbol]
 
 
-def count_symbols(corpus: Corpus, clips: Sequence[Clip]) -> Coverage:
+def count_symbols(corpus: Reader, clips: Sequence[Clip]) -> Coverage:
     symbols = corpus.vocab.symbols
     splits = np.array([clip.split for clip in clips])
-    coverage = Coverage(symbols, {split: np.zeros(len(symbols), np.int64) for split in corpus.splits}, {})
+    coverage = Coverage(
+        symbols, {split: np.zeros(len(symbols), np.int64) for split in corpus.manifest.splits}, {}
+    )
     for places, ids in _uses(corpus):
         for split, counts in coverage.clips.items():
             counts += np.bincount(ids[(splits == split)[places]], minlength=len(symbols))
@@ -52,10 +54,10 @@ def count_symbols(corpus: Corpus, clips: Sequence[Clip]) -> Coverage:
     return coverage
 
 
-def _uses(corpus: Corpus) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+def _uses(corpus: Reader) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """Each distinct pair of a clip's place and a token id, a part of the index at a time."""
     first, size = 0, len(corpus.vocab)
-    for table in corpus._read(corpus._manifest.index, ["token_ids"]):
+    for table in corpus.index_groups(["token_ids"]):
         lists = table["token_ids"].combine_chunks()
         pairs = np.unique(lists.value_parent_indices().to_numpy() * size + lists.flatten().to_numpy())
         yield first + pairs // size, pairs % size

@@ -1,0 +1,236 @@
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+import tts_corpus as tc
+from tests.hub_stand_in import card_metadata, metadata_faults
+from tests.support import OLD_PYTHON, cli, needs_old_datasets, write_source, write_tone
+from tts_corpus.format.card.render import render_card, with_repo
+from tts_corpus.format.manifest import CardText, SplitSummary, read_manifest
+
+TOML = """
+recipes = ["hifigan", {name = "small", n_mels = 20, fmax = 7600}]
+test_pattern = "c2"
+columns = "id,text,speaker"
+
+[card]
+name = "Three tones"
+license = "CC BY 4.0"
+language = "en-GB"
+homepage = "https://example.org/a b"
+description = "Our **own** words, with {{ braces }}."
+citation = "@misc{tones}"
+"""
+PLACEHOLDER = "path/to/corpus"
+LINES = ["c0|ab `c|ann", "c1|b|bob", "c2|c a|ann"]
+
+
+@pytest.fixture(scope="module")
+def out(tmp_path_factory):
+    source = write_source(tmp_path_factory.mktemp("card") / "source", [*LINES, "lost|a|ann"], seconds=3.6)
+    (source / "wavs/lost.wav").unlink()
+    (source / "corpus.toml").write_text(TOML)
+    tc.build(source, source.parent / PLACEHOLDER)
+    return source.parent / PLACEHOLDER
+
+
+@pytest.fixture(scope="module")
+def manifest(out):
+    return read_manifest(out / "corpus.json")
+
+
+def parsed(card):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(card.split("\n---\n", 1)[1])
+
+
+def blocks(card, language):
+    return [token.content for token in parsed(card) if token.type == "fence" and token.info == language]
+
+
+def test_the_card_describes_the_corpus(out):
+    card = (out / "README.md").read_text("utf-8")
+    metadata = card_metadata(card)
+    assert {key: metadata[key] for key in ("pretty_name", "license", "language", "size_categories")} == {
+        "pretty_name": "Three tones",
+        "license": "cc-by-4.0",
+        "language": ["en"],
+        "size_categories": ["n<1K"],
+    }
+    assert "text-to-speech" in metadata["task_categories"]
+    for line in [
+        "Our **own** words, with {{ braces }}.",
+        "- **Home page:** <https://example.org/a%20b>",
+        "| train | 2 | 0.002 | 2 | 3.6 s |",
+        "| test | 1 | 0.001 | 1 | 3.6 s |",
+        "| `n_mels` | 80 | 20 |",
+        "| `fmax` | 8000.0 | 7600.0 |",
+        "| missing_audio | 1 |",
+    ]:
+        assert line in card.splitlines()
+    assert [json.loads(block) for block in blocks(card, "json")] == [
+        ["<pad>", "<eos>", *" `abc"],
+        ["ann", "bob"],
+    ]
+    assert blocks(card, "bibtex") == ["@misc{tones}\n"]
+    assert str(out.parents[2]) not in card
+
+
+def test_the_prose_survives_a_rebuild_from_the_bare_transcript(tmp_path):
+    source = write_source(tmp_path / "source", LINES)
+    (source / "corpus.toml").write_text(TOML)
+    tc.build(source, tmp_path / "out")
+    tc.build(source / "metadata.csv", tmp_path / "out", columns="id,text,speaker")
+    assert "Our **own** words" in (tmp_path / "out/README.md").read_text("utf-8")
+
+
+def run_examples(card):
+    spaces = []
+    for code in blocks(card, "python"):
+        exec(code, space := {})
+        spaces.append(space)
+    return spaces
+
+
+@pytest.mark.parametrize("published", [False, True])
+def test_the_examples_run(hub, out, tmp_path, monkeypatch, published):
+    card = (out / "README.md").read_text("utf-8")
+    if published:
+        tc.push(out, "org/tones", version="v1")
+        card = hub.repos["org/tones"].files()["README.md"].decode()
+    monkeypatch.chdir(tmp_path if published else out.parents[2])
+    loading, audio, torch, tensorflow = run_examples(card)
+    frames = int(3.6 * 22050) // 256
+    assert (loading["mel"].shape, loading["first"]["id"]) == ((frames, 80), "c0")
+    assert (len(audio["samples"]), audio["sample_rate"]) == (79380, 22050)
+    assert tuple(torch["mel"].shape) == tuple(tensorflow["mel"].shape) == (2, frames, 80)
+
+
+@needs_old_datasets
+def test_the_loading_examples_run_in_old_datasets(out):
+    code = [block for block in blocks((out / "README.md").read_text("utf-8"), "python") if "tc." not in block]
+    script = "\n".join([*code, "print(mel.shape, sample_rate)"])
+    done = subprocess.run([OLD_PYTHON, "-c", script], cwd=out.parents[2], capture_output=True, text=True)
+    assert done.stdout == "(310, 80) 22050\n", done.stderr
+
+
+def test_the_examples_run_for_audio_without_text(tmp_path, monkeypatch):
+    write_tone(tmp_path / "source/a.wav")
+    assert cli("build", tmp_path / "source", "-o", tmp_path / PLACEHOLDER).status == 0
+    monkeypatch.chdir(tmp_path)
+    card = (tmp_path / PLACEHOLDER / "README.md").read_text("utf-8")
+    assert len(run_examples(card)) == 4
+    assert "token_ids" not in card
+
+
+def test_naming_the_repository_leaves_the_prose_alone(manifest):
+    own = 'other = load_dataset("org/other")'
+    card = render_card(replace(manifest, card=CardText(repo="org/old", description=f"```\n{own}\n```")))
+    named = with_repo(card, "org/new")
+    assert (own in named, "org/old" in named, named.count('"org/new"')) == (True, False, 6)
+
+
+@pytest.mark.parametrize(
+    ("column", "codes"),
+    [
+        (["EN", "ZH", "JP"], ["en", "ja", "zh"]),
+        (["0", "1", "English", "xx"], None),
+        (["no", "pt_BR", "en-us", "yue"], ["en", "no", "pt", "yue"]),
+    ],
+)
+def test_only_language_codes_reach_the_metadata(manifest, column, codes):
+    card = render_card(replace(manifest, card=CardText(), languages=column))
+    assert (card_metadata(card).get("language"), metadata_faults(card)) == (codes, [])
+
+
+def test_a_language_that_the_user_named_is_not_dropped_silently(manifest, caplog):
+    render_card(replace(manifest, card=CardText(language=["de", "English"])))
+    assert "'English'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("typed", "filed"),
+    [
+        ("Apache-2.0", ("apache-2.0", None)),
+        ("CC0", ("cc0-1.0", None)),
+        ("CC BY-NC-SA 4.0", ("cc-by-nc-sa-4.0", None)),
+        ("Research only (ask us)", ("other", "research-only-ask-us")),
+        (None, ("unknown", None)),
+    ],
+)
+def test_licences_become_ids_of_the_hub(manifest, typed, filed):
+    metadata = card_metadata(render_card(replace(manifest, card=CardText(license=typed))))
+    assert (metadata["license"], metadata.get("license_name")) == filed
+
+
+@pytest.mark.parametrize(
+    ("clips", "size"), [(999, "n<1K"), (1000, "1K<n<10K"), (13100, "10K<n<100K"), (10**6, "1M<n<10M")]
+)
+def test_size_categories(manifest, clips, size):
+    card = render_card(replace(manifest, splits={"train": SplitSummary(clips, 1.0, 1)}))
+    assert card_metadata(card)["size_categories"] == [size]
+
+
+def test_a_name_that_reads_as_a_number_is_quoted(manifest):
+    assert "pretty_name: '1e3'" in render_card(replace(manifest, card=CardText(name="1e3")))
+
+
+MARKUP = [
+    "\n---\n",
+    "```",
+    "|",
+    "<script>",
+    "<!--",
+    "](x)",
+    "![",
+    "*",
+    "_",
+    "\\",
+    '"',
+    "# ",
+    "\u2028",
+    "\x85",
+    ": ",
+    "a",
+]
+
+
+@given(st.lists(st.sampled_from(MARKUP) | st.text(max_size=3), max_size=8).map("".join))
+@example("\n---\nconfigs: []\n---\n<img src=x>")
+def test_no_text_breaks_the_yaml_or_the_markdown(manifest, text):
+    def card_with(text):
+        card = CardText(name=text, license=text, tags=[text], homepage=text, citation=text)
+        names = {"vocabularies": {"letters": [text]}, "speakers": [text], "languages": [text]}
+        return render_card(replace(manifest, card=card, rejected={text: 1}, **names))
+
+    def outline(card):
+        marks = [part for token in parsed(card) for part in [token, *(token.children or ())]]
+        return [mark.type for mark in marks if mark.type != "text"]
+
+    card, tame = card_with(text := f"text{text}x"), card_with("tame")
+    assert outline(card) == outline(tame)
+    assert [json.loads(block) for block in blocks(card, "json")] == [[text], [text]]
+    assert card_metadata(card)["configs"] == card_metadata(tame)["configs"]
+    assert metadata_faults(card) == []
+
+
+def test_a_huge_vocabulary_is_cut_and_says_so(manifest):
+    card = render_card(replace(manifest, vocabularies={"letters": [chr(0x4E00 + n) for n in range(5000)]}))
+    assert re.search(r"The 5,000 symbols.*lists the other 3,000", card, re.DOTALL)
+
+
+def test_another_process_renders_the_same_card_without_datasets(out):
+    code = """
+import pathlib, sys
+sys.modules["datasets"] = sys.modules["huggingface_hub"] = None
+from tts_corpus.format.card.render import render_card
+from tts_corpus.format.manifest import read_manifest
+sys.stdout.buffer.write(render_card(read_manifest(pathlib.Path("corpus.json"))).encode())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=out) == (out / "README.md").read_bytes()

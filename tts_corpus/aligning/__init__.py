@@ -1,0 +1,1 @@
+"""The align command. Its mathematics is in the package alignment."""

@@ -1,0 +1,259 @@
+"""From a transcript and its audio to a folder of TextGrids, with the model that made them."""
+
+import json
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tts_corpus import progress
+from tts_corpus.aligning.files import (
+    VOICE_CLIPS,
+    SpokenClip,
+    align_files,
+    by_speaker,
+    read_example,
+    read_voice,
+    training_order,
+)
+from tts_corpus.aligning.folder import (
+    FAILED,
+    MODEL,
+    check_folder,
+    remove_stale,
+    write_file,
+    write_lines,
+    write_once,
+)
+from tts_corpus.aligning.text import aligner_settings, record_of, spoken_clips
+from tts_corpus.alignment.aligner import TRAINING_SECONDS, Model, train
+from tts_corpus.alignment.aligner.cepstra import Floats, same_voice
+from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH
+from tts_corpus.alignment.aligner.textgrid import file_name
+from tts_corpus.alignment.record import RECORD, SCORES
+from tts_corpus.building.clips import intake
+from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
+from tts_corpus.options.groups import ReadingOptions, SplitOptions, TextOptions, TokenOptions, WorkerOptions
+from tts_corpus.options.settings import load_settings
+from tts_corpus.sources.kinds import open_source
+from tts_corpus.text.marks import is_mark
+from tts_corpus.workers import Workers, chunks, local_workers
+
+_ENOUGH_SECONDS = 120
+_CLIPS_WORTH_A_POOL = 200
+_CLIPS_A_JOB = 16
+_SHOWN = 5
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AlignSummary:
+    """``tokens`` is "phones" or "letters". ``worst`` and ``failures`` are the first few of their files."""
+
+    clips: int
+    failed: int
+    seconds: float
+    tokens: str
+    trained: bool
+    worst: list[dict[str, Any]]
+    failures: list[Rejection]
+
+
+def align_source(
+    source: str | os.PathLike[str],
+    target: str | os.PathLike[str],
+    *,
+    model: str | os.PathLike[str] | None = None,
+    retrain: bool = False,
+    **given: Any,
+) -> AlignSummary:
+    """Write a TextGrid for each clip into ``target``, or a line of failed.jsonl that says why not.
+
+    The model is ``model`` (a file, or a folder that holds one), else the one that ``target`` has, else a
+    new one. ``given`` are the build's options for reading text and audio, and win over corpus.toml.
+    Raises CorpusError if no clip could be aligned.
+    """
+    folder = Path(target).expanduser()
+    if model is not None and retrain:
+        raise OptionError("--model reuses a model, and --retrain makes a new one. Keep one.")
+    settings = load_settings(
+        source, given, (ReadingOptions, TextOptions, TokenOptions, SplitOptions, WorkerOptions)
+    )
+    options = settings.options
+    check_folder(folder)
+    table = intake.with_audio(intake.read_lines(open_source(settings.source, options), options.language))
+    text = aligner_settings(table, options)
+    record, (clips, failures) = record_of(text), spoken_clips(table, text)
+    saved = None if retrain else _saved_model(model, folder, record)
+
+    jobs = options.jobs or (1 if len(clips) < _CLIPS_WORTH_A_POOL else None)
+    # One thread here as in the workers, so that sums are made in the same order whatever --jobs is.
+    with threadpool_limits(1), local_workers(jobs) as workers:
+        speakers = by_speaker(clips)
+        ready = _reuse(*saved, speakers, workers) if saved else _train(speakers, workers)
+        folder.mkdir(parents=True, exist_ok=True)
+        scores = []
+        if ready:
+            _check_sounds(ready, clips, reused=saved is not None)
+            write_file(folder / RECORD, json.dumps(record, ensure_ascii=False, indent=2) + "\n")
+            ready.save(folder / MODEL)
+            scores = _write_textgrids(ready, clips, folder, workers, failures)
+        else:
+            for clip in clips:
+                try:
+                    clip.example()
+                except ClipError as error:
+                    failures.append(_failure(clip, error))
+
+    scores.sort(key=lambda row: (row["score"], row["id"]))
+    failures.sort(key=lambda failure: failure.line)
+    remove_stale(folder, {failure.id for failure in failures}, {row["id"]: row["file"] for row in scores})
+    write_lines(folder / SCORES, scores)
+    write_lines(folder / FAILED, map(asdict, failures))
+    if not scores:
+        first = "".join(f" Line {one.line} ({one.id}): {one.detail}" for one in failures[:1])
+        raise CorpusError(f"No clip could be aligned; {folder / FAILED} has the reasons.{first}")
+    seconds = round(sum(row["seconds"] for row in scores), 3)
+    return AlignSummary(
+        len(scores), len(failures), seconds, record["tokens"], not saved, scores[:_SHOWN], failures[:_SHOWN]
+    )
+
+
+def _saved_model(
+    given: str | os.PathLike[str] | None, folder: Path, record: dict[str, Any]
+) -> tuple[Model, bool] | None:
+    """The model to reuse, and whether it has been used in this folder before."""
+    path = folder / MODEL if given is None else Path(given).expanduser()
+    path = path / MODEL if path.is_dir() else path
+    if not path.exists():
+        if given is None:
+            return None
+        raise CorpusError(f"There is no model at {path}. Give the {MODEL} that tts-corpus align wrote.")
+    model = Model.load(path)
+    if path.name == MODEL and (path.parent / RECORD).exists():
+        _check_same_text(path, record)
+    if given is None:
+        return model, True
+    # The folder's copy of the same model also has the speakers that earlier runs added.
+    with suppress(CorpusError, FileNotFoundError):
+        own = Model.load(folder / MODEL)
+        if np.array_equal(own.means, model.means):
+            return own, True
+    return model, False
+
+
+def _check_same_text(model: Path, record: dict[str, Any]) -> None:
+    path = model.parent / RECORD
+    try:
+        earlier = json.loads(path.read_bytes())
+        differing = [key for key in ("tokens", "g2p", "language") if earlier[key] != record[key]]
+    except (ValueError, LookupError, TypeError) as error:
+        raise CorpusError(f"{path} is damaged. Align again with --retrain.") from error
+    if differing:
+        was, now = (
+            ", ".join(f"{key} {own[key] or 'unset'}" for key in differing) for own in (earlier, record)
+        )
+        raise OptionError(
+            f"{model} was trained with {was}, and this run has {now}. "
+            "Give the same options as before, or train a new model with --retrain."
+        )
+    for key in ("normalizer", "g2p_version"):
+        if earlier.get(key) != record[key]:
+            _log.warning(
+                "%s was %s and is now %s, so old clips may change.", key, earlier.get(key), record[key]
+            )
+
+
+def _voices(speakers: dict[str, list[SpokenClip]], workers: Workers) -> dict[str, Floats]:
+    voices = zip(speakers, workers.map(read_voice, speakers.values()), strict=True)
+    return {name: voice for name, voice in voices if voice is not None}
+
+
+def _train(speakers: dict[str, list[SpokenClip]], workers: Workers) -> Model | None:
+    """None if no clip can be aligned."""
+    examples, seconds = [], 0.0
+    with progress.task("Reading a sample", None) as advance:
+        for example in filter(None, workers.map(read_example, training_order(speakers))):
+            examples.append(example)
+            advance(1)
+            if (seconds := seconds + example.features.seconds) >= TRAINING_SECONDS:
+                break
+    sampled = Counter(example.speaker for example in examples)
+    scarce = {name: own for name, own in speakers.items() if sampled[name] < min(len(own), VOICE_CLIPS)}
+    return train(examples, speakers=_voices(scarce, workers)) if examples else None
+
+
+def _reuse(model: Model, used_here: bool, speakers: dict[str, list[SpokenClip]], workers: Workers) -> Model:
+    """Known speakers keep their statistics, so that their old clips keep their times."""
+    unsure = {name: own for name, own in speakers.items() if not (used_here and name in model.speakers)}
+    # In another corpus the same name, or the lack of one, may stand for somebody else.
+    new = {
+        name: voice
+        for name, voice in _voices(unsure, workers).items()
+        if name not in model.speakers or not same_voice(model.speakers[name], voice)
+    }
+    return replace(model, speakers={**model.speakers, **new})
+
+
+def _check_sounds(model: Model, clips: Sequence[SpokenClip], *, reused: bool) -> None:
+    if model.training_seconds < _ENOUGH_SECONDS:
+        _log.warning(
+            "The model was trained on only %.0f s of audio, so boundaries may be rough. "
+            "Train on a few minutes at least%s.",
+            model.training_seconds,
+            ", with --retrain" if reused else "",
+        )
+    counts: Counter[str] = Counter()
+    for clip in clips:
+        counts.update(map(str.lower, clip.symbols) if isinstance(clip.symbols, str) else clip.symbols)
+    sounds = [sound for sound, _ in counts.most_common() if not is_mark(sound) and sound != UNKNOWN_SPEECH]
+    unknown = [sound for sound in sounds if not model.knows(sound)]
+    listed = " ".join(unknown[:20]) + (" ..." if len(unknown) > 20 else "")
+    if reused and sum(counts[sound] for sound in unknown) > 0.75 * sum(counts[sound] for sound in sounds):
+        raise CorpusError(
+            f"The model knows few of this transcript's sounds; it lacks {listed}. "
+            "Train a new one, with --retrain and without --model."
+        )
+    if unknown:
+        advice = " --retrain would learn them, and move the times of old clips." if reused else ""
+        _log.warning("The model has not learned %s, and aligns them as any speech.%s", listed, advice)
+
+
+def _write_textgrids(
+    model: Model,
+    clips: Sequence[SpokenClip],
+    folder: Path,
+    workers: Workers,
+    failures: list[Rejection],
+) -> list[dict[str, Any]]:
+    """Gives the rows of scores.jsonl."""
+    scores = []
+    written: set[tuple[int, int] | None] = set()
+    jobs = ((model, part) for part in chunks(clips, _CLIPS_A_JOB))
+    with progress.task("Aligning", len(clips)) as advance:
+        for clip, result in zip(clips, chain.from_iterable(workers.map(align_files, jobs)), strict=True):
+            advance(1)
+            name = file_name(clip.id, clip.name)
+            try:
+                if isinstance(result, ClipError):
+                    raise result
+                write_once(folder / name, result.textgrid, written)
+            except ClipError as error:
+                failures.append(_failure(clip, error))
+                continue
+            worst = {f"worst_{key}": round(value, 3) for key, value in result.worst._asdict().items()}
+            row = {"id": clip.id, "score": round(result.score, 3), **worst}
+            scores.append({**row, "seconds": round(result.seconds, 3), "file": name, "text": clip.text})
+    return scores
+
+
+def _failure(clip: SpokenClip, error: ClipError) -> Rejection:
+    return Rejection(clip.line, clip.id, error.reason, error.detail)

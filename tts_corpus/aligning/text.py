@@ -1,0 +1,49 @@
+"""What the aligner is to listen for in each clip: the source's own phones, those of a G2P, or letters."""
+
+from dataclasses import replace
+from typing import Any
+
+from tts_corpus.aligning.files import SpokenClip
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.format import arrow
+from tts_corpus.options.groups import Options
+from tts_corpus.sources.references import REFERENCE, reference_of
+from tts_corpus.text.front_end import FrontEnd, Line, TextSettings, g2p_settings
+from tts_corpus.text.words import clean, split_words
+
+
+def aligner_settings(clips: ClipTable, options: Options) -> TextSettings:
+    has_phones = clips.has("phones") and options.tokens != "letters"
+    if clips and all(text is None for text in clips.values("text")) and (options.g2p or not has_phones):
+        raise CorpusError("The transcript has no text to align. See how it reads with: build --dry-run")
+    text = TextSettings("phones" if options.g2p or has_phones else "letters", options.normalizer)
+    if options.g2p:
+        return replace(text, language=options.language, **g2p_settings(options.g2p, options.lexicon))
+    return text
+
+
+def record_of(text: TextSettings) -> dict[str, Any]:
+    """The content of alignment.json."""
+    record = {name: getattr(text, name) for name in ("tokens", "g2p", "g2p_version", "language")}
+    normalizer = text.normalizer if text.g2p or text.tokens == "letters" else None
+    return record | {"normalizer": normalizer, "lexicon": text.lexicon or None}
+
+
+def spoken_clips(clips: ClipTable, text: TextSettings) -> tuple[list[SpokenClip], list[Rejection]]:
+    """The clips, and the lines that have nothing to align."""
+    rows = arrow.rows(clips.read(["id", "line", "name", "speaker", *Line._fields, *REFERENCE]))
+    # With no text at all, a line is as empty as one whose text is blank.
+    lines = [Line(row["text"] or " ", row["phones"], row["language"]) for row in rows]
+    spoken, failures = [], list(clips.rejected)
+    for row, reading in zip(rows, FrontEnd(text).read(lines), strict=True):
+        if isinstance(reading, ClipError):
+            failures.append(Rejection(row["line"], row["id"], reading.reason, reading.detail))
+            continue
+        symbols = tuple(reading.symbols) if text.tokens == "phones" else reading.letters
+        words = tuple(reading.words)
+        if text.tokens == "phones" and not text.g2p:
+            words = tuple(word.spelling for word in split_words(clean(reading.letters)))
+        about = (row["id"], row["line"], row["name"], row["text"], row["speaker"] or "")
+        spoken.append(SpokenClip(*about, reference_of(row), symbols, words))
+    return spoken, failures

@@ -1,0 +1,103 @@
+"""The stages from a source to the clips that a corpus will hold. No features are computed here."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tts_corpus.alignment.labels import SUFFIXES
+from tts_corpus.building.clips import intake
+from tts_corpus.building.clips.arrays import with_arrays
+from tts_corpus.building.clips.filters import within_limits, without_excluded
+from tts_corpus.building.clips.numbering import Numbering
+from tts_corpus.building.clips.probing import probing
+from tts_corpus.building.clips.sidecars import Sidecars
+from tts_corpus.building.clips.spelling import spelling, text_settings
+from tts_corpus.building.clips.splits import TRAIN, Splits, assign_splits, split_names, split_rules
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.building.clips.timings import with_timings
+from tts_corpus.building.lineage import Lineage, continued_splits
+from tts_corpus.errors import CorpusError, Rejection
+from tts_corpus.options.settings import Settings
+from tts_corpus.sources.source import Source, in_batches
+from tts_corpus.sources.transcripts import record_of
+from tts_corpus.text.front_end import TextSettings
+from tts_corpus.transcripts.source import read_prompts
+from tts_corpus.workers import Workers
+
+# The clips whose faults showed only when they were decoded, by their number in ``ClipTable.rows``.
+Failures = Mapping[int, Rejection]
+
+
+@dataclass(frozen=True)
+class Selection:
+    clips: ClipTable
+    splits: Splits
+    prompts: ClipTable
+    rejected: list[Rejection]
+    vocabularies: dict[str, list[str]]
+    speakers: list[str]
+
+
+class Catalogue:
+    """The clips that pass every check made before decoding. ``select`` then draws up the corpus."""
+
+    def __init__(self, settings: Settings, source: Source, lineage: Lineage | None, workers: Workers) -> None:
+        options = self._options = settings.options
+        self.split_rules, self.earlier_splits = continued_splits(split_rules(options), lineage)
+        clips = intake.with_audio(intake.read_lines(source, options.language))
+        clips = without_excluded(clips, options.exclude)
+        files = None
+        if options.alignments:
+            files = Sidecars(options.alignments, SUFFIXES, "alignment", clips.values("name"))
+        has_labels = files is not None and files.suffixes_found != {".npy"}
+        self.text = text = text_settings(clips, options, has_labels) if clips else TextSettings()
+        self._numbering = Numbering(text, options, lineage.manifest if lineage else None)
+
+        clips = probing(options.max_seconds).run(clips, workers)
+        clips = spelling(text).run(clips)
+        clips = with_timings(clips, files, text, settings, workers)
+        clips = intake.with_speakers(clips)
+        clips = self._numbering.checked(clips)
+        clips = within_limits(clips, settings, text.eos)
+        clips, self.arrays = with_arrays(clips, settings.arrays)
+
+        self._clips = clips
+        self._numbering.warn_of_odd_ids(clips)
+        self._prompts = self._read_prompts(options.prompts) if options.prompts and clips else ClipTable.of([])
+        if text.tokens and (silent := int((~clips.filled("symbols")).sum())):
+            logging.getLogger(__name__).warning(
+                "%d of %d clips have audio but no text, so their rows have no tokens.", silent, len(clips)
+            )
+
+    def select(self, failed: Failures) -> Selection:
+        """Split, limit and number the clips, as if those that ``failed`` had never been there."""
+        clips = self._clips.only(~np.isin(self._clips.rows, list(failed)), failed.values())
+        splits = (
+            assign_splits(clips, self.split_rules, self.earlier_splits) if clips else np.zeros(0, np.int8)
+        )
+        if limit := self._options.limit:
+            over = (splits == TRAIN) & (np.cumsum(splits == TRAIN) > limit)
+            rejected = clips.rejections(over, "limit", f"it comes after the first {limit} training clips")
+            clips, splits = clips.only(~over, rejected), splits[~over]
+        clips = clips.with_columns([pa.Table.from_arrays([split_names(splits)], ["split"])])
+        clips, prompts, vocabularies, speakers = self._numbering.number(clips, self._prompts)
+        rejected = sorted([*clips.rejected, *prompts.rejected], key=lambda rejection: rejection.line)
+        return Selection(clips, splits, prompts, rejected, vocabularies, speakers)
+
+    def _read_prompts(self, path: Path) -> ClipTable:
+        if self.text.tokens is None:
+            raise CorpusError("Prompts need tokens, and this corpus has no text.")
+        transcript = read_prompts(path, encoding=self._options.encoding)
+        records = in_batches(record_of(utterance, "test") for utterance in transcript.utterances)
+        labels = set() if self.text.marks else set(chain.from_iterable(self._clips.values("symbols")))
+        prompts = spelling(self.text, labels).run(intake.from_records(records, self._options.language))
+        prompts = self._numbering.checked(prompts)
+        rejected = (*transcript.rejected, *prompts.rejected)
+        return replace(
+            prompts, rejected=tuple(replace(r, detail=f"{path.name}: {r.detail}") for r in rejected)
+        )

@@ -1,0 +1,153 @@
+"""Ids for tokens and speakers. They are only ever appended, so that a checkpoint outlives a rebuild."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from tts_corpus.building.clips.stage import Stage, each
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.format import arrow
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.columns import named
+from tts_corpus.format.manifest import Manifest
+from tts_corpus.options.groups import TokenOptions
+from tts_corpus.text.front_end import FrontEnd, TextSettings, Tokens
+from tts_corpus.text.vocab import EOS, UNKNOWN, Vocab, read_names
+
+_PADDING_NAMES = ("<pad>", "<PADDING>")
+
+
+class Numbering:
+    """Starts from the user's files, or from the ``earlier`` corpus, or from nothing."""
+
+    def __init__(self, text: TextSettings, options: TokenOptions, earlier: Manifest | None) -> None:
+        self._text = text
+        self._vocabularies = dict(earlier.vocabularies) if earlier else {}
+        self._speakers = earlier.speakers if earlier else []
+        self._given_speakers: set[str] | None = None
+        self._given_vocab: Vocab | None = None
+        if options.speakers:
+            self._speakers = _continuing(
+                read_names(options.speakers, speakers=True), self._speakers, options.speakers.name
+            )
+            self._given_speakers = set(self._speakers)
+        if options.vocab and text.tokens:
+            symbols = read_names(options.vocab)
+            if text.speaker_phones:
+                symbols = self._for_each_speaker(symbols)
+            self._given_vocab = FrontEnd(text).vocab(symbols, text.tokens)
+            old = self._vocabularies.get(text.tokens, [])
+            self._vocabularies[text.tokens] = _continuing(self._given_vocab.symbols, old, options.vocab.name)
+
+    def checked(self, clips: ClipTable) -> ClipTable:
+        """Without the clips whose speaker, or one of whose symbols, the user's files lack."""
+        if self._given_speakers is None and not self._text.speaker_phones and not self._given_vocab:
+            return clips
+        return Stage("Checking symbols", ["name", "speaker", "symbols"], each(self._check)).run(clips)
+
+    def number(
+        self, clips: ClipTable, prompts: ClipTable
+    ) -> tuple[ClipTable, ClipTable, dict[str, list[str]], list[str]]:
+        """The clips and the prompts with their ids, then the vocabularies and the speakers."""
+        new = set(filter(None, clips.values("speaker"))).difference(self._speakers)
+        speakers, vocabularies = [*self._speakers, *sorted(new, key=_natural_order)], dict(self._vocabularies)
+        if clips.has("speaker"):
+            ids = {name: index for index, name in enumerate(speakers)}
+            compute = each(lambda clip: {"speaker_id": ids.get(clip["speaker"], 0)})
+            clips = Stage("Numbering speakers", ["speaker"], compute, _types("speaker_id")).run(clips)
+        if kind := self._text.tokens:
+            vocab = self._given_vocab or self._vocab(kind)
+            for group in () if self._given_vocab else (clips, prompts):
+                vocab = vocab._extended(_union(_symbols(vocab, group)))
+            stage = _numbering(vocab, "symbols", "token_ids", "num_tokens")
+            clips, prompts = stage.run(clips) if clips.has("symbols") else clips, stage.run(prompts)
+            vocabularies[kind] = list(vocab.symbols)
+        if kind == "phones" and clips.has("letters"):
+            vocab = self._vocab("letters")._extended(_union(clips.values("letters")))
+            clips = _numbering(vocab, "letters", "char_ids").run(clips)
+            vocabularies["letters"] = list(vocab.symbols)
+        return clips, prompts, vocabularies, speakers
+
+    def warn_of_odd_ids(self, clips: ClipTable) -> None:
+        """What a user's own vocabulary does that they may not have meant."""
+        if not (vocab := self._given_vocab):
+            return
+        log, counts = logging.getLogger(__name__), Counter(chain.from_iterable(_symbols(vocab, clips)))
+        if (first := vocab.symbols[0]) in counts:
+            log.warning("%r has id 0, which also pads batches. Use token_mask, or make <pad> line 1.", first)
+        if unknown := Counter({symbol: n for symbol, n in counts.items() if symbol not in vocab._index}):
+            share = 100 * unknown.total() / counts.total()
+            commonest = ", ".join(repr(symbol) for symbol, _ in unknown.most_common(8))
+            log.warning("%.3g%% of the tokens become %s, most often %s.", share, UNKNOWN, commonest)
+
+    def _check(self, clip: Row) -> None:
+        speaker = clip["speaker"]
+        if self._given_speakers is not None and clip["name"] and speaker not in self._given_speakers:
+            if speaker is None:
+                raise ClipError("no_speaker", "the line names no speaker, and --speakers needs one")
+            raise ClipError("unknown_speaker", f"the speaker list lacks {speaker!r}; add a line for it")
+        if self._text.speaker_phones and not speaker:
+            raise ClipError("no_speaker", "speaker-dependent phones need a speaker")
+        if self._given_vocab:
+            self._given_vocab._ids(self._given_vocab._for_speaker(clip["symbols"] or (), speaker))
+
+    def _vocab(self, kind: Tokens) -> Vocab:
+        return FrontEnd(self._text).vocab(self._vocabularies.get(kind), kind)
+
+    def _for_each_speaker(self, symbols: list[str]) -> list[str]:
+        """Ophelia's order: padding, then every phone, speaker by speaker."""
+        if self._given_speakers is None:
+            raise CorpusError(
+                "--vocab with --speaker-phones needs --speakers too, to fix the order of the ids."
+            )
+        speakers = [name for name in self._speakers if name not in (symbols[0], *_PADDING_NAMES)]
+        shared = [symbol for symbol in symbols[1:] if symbol in (EOS, UNKNOWN)]
+        phones = [symbol for symbol in symbols[1:] if symbol not in shared]
+        if all(phone.endswith(tuple(f"_{name}" for name in speakers)) for phone in phones):
+            return symbols
+        return [symbols[0], *shared, *(f"{phone}_{name}" for name in speakers for phone in phones)]
+
+
+def _types(*names: str) -> dict[str, pa.DataType]:
+    return {column.name: arrow.arrow_type(column) for column in named(*names)}
+
+
+def _numbering(vocab: Vocab, symbols: str, *writes: str) -> Stage:
+    def compute(clip: Row) -> Row:
+        """No symbols give no ids, not a lone end token."""
+        ids = vocab._ids(vocab._for_speaker(clip[symbols], clip["speaker"])) if clip[symbols] else []
+        return {writes[0]: np.array(ids, np.int32), "num_tokens": len(ids)}
+
+    return Stage("Numbering tokens", [symbols, "speaker"], each(compute), _types(*writes))
+
+
+def _symbols(vocab: Vocab, clips: ClipTable) -> Iterator[Sequence[str]]:
+    pairs = zip(clips.values("symbols"), clips.values("speaker"), strict=True)
+    return (vocab._for_speaker(symbols or (), speaker) for symbols, speaker in pairs)
+
+
+def _union(sequences: Iterable[Sequence[str]]) -> set[str]:
+    symbols: set[str] = set()
+    for sequence in sequences:
+        symbols.update(sequence)
+    return symbols
+
+
+def _natural_order(name: str) -> tuple[int, str]:
+    """Numbers by value, so that speakers called 0 to 10 get those ids."""
+    return (len(name) if name.isdecimal() else 1 << 30, name)
+
+
+def _continuing(given: Sequence[str], old: Sequence[str], file: str) -> list[str]:
+    for index, name in enumerate(old):
+        if index >= len(given) or given[index] != name:
+            raise CorpusError(
+                f"{file} would renumber {name!r}, which has id {index} in the earlier build. "
+                f"Put it on line {index + 1}, or build into a new folder."
+            )
+    return list(given)

@@ -1,0 +1,74 @@
+"""Deciding what a corpus's tokens are, and spelling each clip in them."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from tts_corpus.alignment.record import aligner_text_settings
+from tts_corpus.building.clips.stage import Outcome, Stage
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.errors import ClipError, CorpusError, OptionError
+from tts_corpus.format.arrow import Row
+from tts_corpus.options.groups import Options
+from tts_corpus.text.front_end import FrontEnd, Line, TextSettings, g2p_settings
+
+SYMBOLS = pa.list_(pa.string())
+
+
+def text_settings(clips: ClipTable, options: Options, has_labels: bool) -> TextSettings:
+    """``has_labels`` says that alignment files name their tokens, as TextGrids do and .npy files do not."""
+    has_text, has_phones = any(text is not None for text in clips.values("text")), clips.has("phones")
+    phones_possible = has_phones or has_labels or bool(options.g2p and has_text)
+    tokens = options.tokens or ("phones" if phones_possible else "letters" if has_text else None)
+    if options.tokens == "phones" and not phones_possible:
+        raise CorpusError("The transcript has no phones. Make them with --g2p espeak, or give --alignments.")
+    if (options.tokens == "letters" or options.g2p) and not has_text:
+        raise CorpusError("The transcript has no text to take letters or phones from. See --dry-run.")
+    text = TextSettings(
+        tokens=tokens,
+        normalizer=options.normalizer,
+        eos=tokens == "letters" if options.eos is None else options.eos,
+        unknown=options.unknown,
+        speaker_phones=options.speaker_phones,
+        language=options.language,
+        trim_pauses=options.trim_pauses,
+    )
+    if options.g2p:
+        return replace(text, **g2p_settings(options.g2p, options.lexicon))
+    if tokens == "phones" and not has_phones and options.alignments:
+        text = replace(text, marks=False, **aligner_text_settings(options.alignments))
+        if options.normalizer not in ("default", text.normalizer):
+            raise OptionError(
+                f"These alignments were made with --normalizer {text.normalizer}, not {options.normalizer}. "
+                "Give align and build the same one."
+            )
+    return text
+
+
+def spelling(text: TextSettings, labels: set[str] | None = None) -> Stage:
+    """Gives clips their ``letters`` and ``symbols``. Where the tokens are labels, the timing gives those.
+
+    Prompts have no timing, so for them give ``labels``, which are the symbols that the clips have.
+    """
+    front_end, is_prompt = FrontEnd(text), labels is not None
+
+    def compute(clips: list[Row]) -> list[Outcome]:
+        lines = [Line(clip["text"], clip["phones"], clip["language"]) for clip in clips]
+        if not text.marks and not is_prompt:
+            return [{"letters": letters} for letters in front_end.letters(lines)]
+        outcomes: list[Outcome] = []
+        for reading in front_end.read(lines):
+            if not isinstance(reading, ClipError):
+                if labels is not None and not text.marks:
+                    reading = reading._replace(symbols=front_end.like_labels(reading.symbols, labels))
+                outcomes.append(reading._asdict())
+            elif is_prompt and reading.reason == "no_phones":
+                advice = "the tokens are the transcript's own phones; write id|{phones}"
+                outcomes.append(ClipError("no_phones", advice))
+            else:
+                outcomes.append(reading)
+        return outcomes
+
+    writes = {"letters": pa.string(), "symbols": SYMBOLS} | ({"phones": SYMBOLS} if text.g2p else {})
+    slow = bool(text.g2p and text.marks) or text.normalizer == "english"
+    return Stage("Finding phones" if text.g2p else "Reading text", Line._fields, compute, writes, slow)

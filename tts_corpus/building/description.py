@@ -1,0 +1,82 @@
+"""The manifest and the index of a corpus whose shards are written."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tts_corpus.building.clips.catalogue import Catalogue, Selection
+from tts_corpus.building.clips.splits import are_drawn
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.building.lineage import Lineage
+from tts_corpus.building.shards.update import Sharded
+from tts_corpus.building.statistics import recipe_statistics
+from tts_corpus.building.summary import count_reasons
+from tts_corpus.format import arrow
+from tts_corpus.format.columns import features_of
+from tts_corpus.format.index import GROUP_ROWS, frames_column, index_columns, write_index
+from tts_corpus.format.manifest import SPLITS, CardText, Manifest, SplitSummary, StoredFile
+from tts_corpus.options.settings import Settings
+
+
+def describe_corpus(
+    settings: Settings,
+    catalogue: Catalogue,
+    selection: Selection,
+    sharded: Sharded,
+    lineage: Lineage | None,
+    staging: Path,
+) -> Manifest:
+    """Writes the index into ``staging``."""
+    clips = selection.clips
+    features = {config.name: features_of(config.columns) for config in sharded.configs}
+    training = [known for known in sharded.shards if known.shard.split == "train"]
+    statistics = {
+        own.name: recipe_statistics(
+            (k.location for k in training if k.shard.config == own.name), features[own.name]
+        )
+        for own in settings.recipes
+    }
+    by_split = {split: clips.only(selection.splits == number) for number, split in enumerate(SPLITS)}
+    is_drawn = are_drawn(catalogue.split_rules)
+    return Manifest(
+        settings=catalogue.text,
+        split_rules=catalogue.split_rules,
+        recipes={recipe.name: recipe for recipe in settings.recipes},
+        vocabularies=selection.vocabularies,
+        speakers=selection.speakers,
+        splits={split: _split_summary(own) for split, own in by_split.items() if own},
+        languages=sorted(set(filter(None, clips.values("language")))),
+        rejected=count_reasons(selection.rejected),
+        statistics={name: found for name, found in statistics.items() if found},
+        card=settings.card or (lineage.manifest.card if lineage else CardText()),
+        features=features,
+        index=_write_index(staging, clips, sharded),
+        shards=[known.shard for known in sharded.shards],
+        former_splits=catalogue.earlier_splits.without(clips.column("id")).as_dict() if is_drawn else {},
+    )
+
+
+def _split_summary(clips: ClipTable) -> SplitSummary:
+    return SplitSummary(len(clips), round(sum(clips.values("seconds")), 3), len(set(clips.values("speaker"))))
+
+
+def _write_index(folder: Path, clips: ClipTable, sharded: Sharded) -> StoredFile:
+    plans, places = sharded.plans, np.concatenate([plan.places for plan in sharded.plans])
+    counted = [c.name for c in sharded.configs if any(column.name == "num_frames" for column in c.columns)]
+    numbers = {"shard": np.repeat([plan.number for plan in plans], [len(plan.places) for plan in plans])}
+    for name in counted:
+        frames = [known.num_frames for known in sharded.shards if known.shard.config == name]
+        numbers[frames_column(name)] = np.concatenate(frames)
+    columns = index_columns(sharded.configs[0].columns, counted)
+
+    def groups() -> Iterator[pa.Table]:
+        for start in range(0, len(places), GROUP_ROWS):
+            part = slice(start, start + GROUP_ROWS)
+            group = clips.read((own.name for own in columns if own.name not in numbers), places[part])
+            for name, values in numbers.items():
+                group = group.append_column(name, arrow.array(values[part], pa.int32()))
+            yield group
+
+    return write_index(folder, columns, groups())

@@ -1,0 +1,1 @@
+"""Planning shards, writing them, and reusing those of an earlier build."""

@@ -1,0 +1,125 @@
+"""The unit of work of a build: a pure function from a few clips to their shards."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from tts_corpus.audio.decode import decode, resample
+from tts_corpus.building.shards.configs import Config
+from tts_corpus.building.shards.plan import WEIGHED_BY, row_groups
+from tts_corpus.building.shards.reuse import SOUND, EarlierRows, KnownShard, StoredRow, sound_keys
+from tts_corpus.errors import ClipError, Rejection
+from tts_corpus.format import arrow
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.manifest import Shard
+from tts_corpus.format.parquet import ParquetOutput
+from tts_corpus.sources.references import REFERENCE, reference_of
+
+_READ_BY_EVERY_JOB = ("id", "line", "name", *REFERENCE, *SOUND)
+
+
+@dataclass(frozen=True)
+class ShardJob:
+    """``clips`` has the columns of ``job_inputs``. ``reusable`` says, by config, where their features are."""
+
+    folder: Path
+    split: str
+    number: int
+    clips: pa.Table
+    configs: Sequence[Config]
+    reusable: Mapping[str, Sequence[StoredRow | None]]
+
+
+@dataclass
+class ShardResult:
+    """Clips are named by their place in the job."""
+
+    shards: list[KnownShard] = field(default_factory=list)
+    computed: list[int] = field(default_factory=list)
+    rejected: dict[int, Rejection] = field(default_factory=dict)
+
+
+def job_inputs(configs: Sequence[Config]) -> list[str]:
+    return [*_READ_BY_EVERY_JOB, *WEIGHED_BY, *(name for config in configs for name in config.inputs)]
+
+
+def run_job(job: ShardJob) -> ShardResult:
+    """Write one shard for each config. A clip that fails in one config is left out of them all."""
+    result, configs = ShardResult(), job.configs
+    earlier = {c.name: EarlierRows([own.name for own in c.extractor.columns]) for c in configs if c.extractor}
+    reads = [*_READ_BY_EVERY_JOB, *(name for c in configs for own in c.derivations for name in own.reads)]
+    frames: list[list[int]] = [[] for _ in configs]
+    with ExitStack() as stack:
+        outputs = [stack.enter_context(ParquetOutput(job.folder, arrow.schema(c.columns))) for c in configs]
+        for start, group in row_groups(job.clips):
+            made = {}
+            for place, clip in enumerate(arrow.rows(group, reads), start):
+                copied = {name: rows.read(job.reusable[name][place]) for name, rows in earlier.items()}
+                try:
+                    made[place - start] = make_cells(clip, configs, copied)
+                except ClipError as error:
+                    result.rejected[place] = rejection(clip, error)
+                result.computed += [place] * (None in copied.values())
+            kept = group if len(made) == len(group) else arrow.take(group, list(made))
+            for number, rows in enumerate(zip(*made.values(), strict=True)):
+                outputs[number].write(shard_table(configs[number], kept, rows))
+                frames[number] += [row["num_frames"] for row in rows if "num_frames" in row]
+        kept = arrow.take(job.clips, [at for at in range(len(job.clips)) if at not in result.rejected])
+        for config, output, lengths in zip(configs, outputs, frames, strict=True) if len(kept) else ():
+            shard = Shard(
+                **asdict(output.finish(f"{config.name}/{job.split}-{job.number:05d}")),
+                config=config.name,
+                split=job.split,
+                number=job.number,
+                rows=len(kept),
+                key=config.key(job.split, job.number, kept),
+                recipe_key=config.extractor.key if config.extractor else None,
+            )
+            keys = sound_keys(kept if config.extractor else kept.slice(0, 0))
+            result.shards.append(
+                KnownShard(shard, job.folder / shard.path, keys, np.array(lengths, np.int32))
+            )
+            result.shards[-1].write_receipt()
+    return result
+
+
+def make_cells(clip: Row, configs: Sequence[Config], copied: Mapping[str, Row | None]) -> list[Row]:
+    """For each config, the cells that the table of clips lacks. Raises ClipError.
+
+    The audio is read at most once, and decoded only for an extractor whose cells were not ``copied``.
+    """
+    read: Callable[[], bytes] = cache(lambda: reference_of(clip).read_unchanged(clip["audio_digest"]))
+    decoded = cache(lambda: decode(read()))
+    resampled = cache(lambda rate: resample(*decoded(), rate))
+    rows = []
+    for config in configs:
+        row: Row = {"audio": {"bytes": read(), "path": clip["name"]}} if config.has_audio else {}
+        if extractor := config.extractor:
+            span = None if clip["span"] is None else tuple(clip["span"].tolist())
+            extracted = copied.get(config.name) or extractor.extract_span(
+                resampled(extractor.sample_rate), span
+            )
+            row |= extracted
+            for derivation in config.derivations:
+                row |= derivation.compute({name: clip[name] for name in derivation.reads}, extracted)
+        rows.append(row)
+    return rows
+
+
+def shard_table(config: Config, clips: pa.Table, made: Sequence[Row]) -> pa.Table:
+    arrays = [
+        clips[column.name]
+        if column in config.copied and column.dtype != "audio"
+        else arrow.array([row[column.name] for row in made], arrow.arrow_type(column))
+        for column in config.columns
+    ]
+    return pa.Table.from_arrays(arrays, schema=arrow.schema(config.columns))
+
+
+def rejection(clip: Row, error: ClipError) -> Rejection:
+    return Rejection(clip["line"], clip["id"], error.reason, f"{clip['name']}: {error.detail}")

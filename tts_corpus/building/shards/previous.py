@@ -1,0 +1,112 @@
+"""What an output folder already holds: the last build, and the finished shards of an interrupted one."""
+
+import logging
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tts_corpus import progress
+from tts_corpus.building.clips.splits import KnownSplits, split_numbers
+from tts_corpus.building.shards.plan import Layout
+from tts_corpus.building.shards.reuse import RECEIPT_SUFFIX, SOUND, KnownShard, read_receipt, sound_keys
+from tts_corpus.format import arrow
+from tts_corpus.format.index import frames_column
+from tts_corpus.format.manifest import MANIFEST, PROMPTS, SPLITS, Manifest, Shard, read_manifest
+from tts_corpus.format.seals import read_seals, seal_of
+from tts_corpus.hashing import has_digest
+from tts_corpus.workers import Workers
+
+_NO_KEYS, _NO_FRAMES = np.zeros(0, "S16"), np.zeros(0, np.int32)
+
+
+class Previous:
+    """Every shard that may have been touched is hashed, so that a damaged one is made again."""
+
+    def __init__(self, folder: Path, staging: Path, workers: Workers) -> None:
+        self.manifest = manifest = read_manifest(folder / MANIFEST) if (folder / MANIFEST).exists() else None
+        self.layout: Layout = {}
+        staged = list(_finished(folder, staging))
+        files = [(folder / shard.path, shard.xxh3) for shard in (manifest.shards if manifest else ())]
+        seals = read_seals(folder)
+        self._sealed = {file for file in files if seal_of(*file) in seals}
+        files = [file for file in files if file not in self._sealed]
+        self._files = [*files, *((known.location, known.shard.xxh3) for known in staged)]
+        self._verdicts = workers.start(has_digest, self._files)
+        self._listed: list[KnownShard] = []
+        if manifest:
+            indexed = has_digest((folder / manifest.index.path, manifest.index.xxh3))
+            self.layout, self._listed = (_from_index if indexed else _from_shards)(folder, manifest)
+        self._staged = staged
+
+    @property
+    def splits(self) -> KnownSplits:
+        ids = pa.chunked_array([chunk for own in self.layout.values() for chunk in own.chunks], pa.string())
+        numbers = np.array([SPLITS.index(split) for split, _ in self.layout], np.int8)
+        present = KnownSplits(ids, numbers.repeat([len(own) for own in self.layout.values()]))
+        return present.over(KnownSplits.of(self.manifest.former_splits if self.manifest else {}))
+
+    def whole_shards(self) -> list[KnownShard]:
+        """Waits for the hashing, which runs beside whatever the caller has done meanwhile."""
+        if not self._files:
+            return self._listed
+        whole = set(self._sealed)
+        with progress.task("Checking shards", len(self._files)) as advance:
+            for file, verdict in zip(self._files, self._verdicts, strict=True):
+                if verdict:
+                    whole.add(file)
+                advance(1)
+        for known in self._listed:
+            if (known.location, known.shard.xxh3) not in whole:
+                logging.getLogger(__name__).warning(
+                    "%s is damaged or missing, and is made again.", known.shard.path
+                )
+        return [
+            known for known in [*self._listed, *self._staged] if (known.location, known.shard.xxh3) in whole
+        ]
+
+
+def _finished(folder: Path, staging: Path) -> Iterator[KnownShard]:
+    """An interrupted build may have moved some of its shards into place already."""
+    for receipt in sorted(staging.glob(f"*/*{RECEIPT_SUFFIX}")):
+        staged = receipt.with_suffix(".parquet")
+        if known := read_receipt(
+            receipt, staged if staged.exists() else folder / staged.relative_to(staging)
+        ):
+            yield known
+
+
+def _from_index(folder: Path, manifest: Manifest) -> tuple[Layout, list[KnownShard]]:
+    with pq.ParquetFile(folder / manifest.index.path) as file:
+        counted = [name for name in map(frames_column, manifest.features) if name in file.schema_arrow.names]
+        index = file.read(["id", "split", "shard", *counted], use_threads=False)
+        groups = (file.read_row_group(n, list(SOUND), use_threads=False) for n in range(file.num_row_groups))
+        keys = np.concatenate([sound_keys(group) for group in groups])
+    splits, numbers = split_numbers(index["split"]), arrow.numbers(index["shard"])
+    edges = [0, *(np.flatnonzero(np.diff(splits) | np.diff(numbers)) + 1).tolist(), len(index)]
+    rows = {(SPLITS[splits[start]], int(numbers[start])): slice(start, end) for start, end in pairwise(edges)}
+    frames = {name: arrow.numbers(index[name]) for name in counted}
+
+    def known(shard: Shard) -> KnownShard:
+        own = rows.get((shard.split, shard.number), slice(0)) if shard.recipe_key else slice(0)
+        lengths = frames.get(frames_column(shard.config), _NO_FRAMES)
+        return KnownShard(shard, folder / shard.path, keys[own], lengths[own])
+
+    return {place: index["id"][own] for place, own in rows.items()}, list(map(known, manifest.shards))
+
+
+def _from_shards(folder: Path, manifest: Manifest) -> tuple[Layout, list[KnownShard]]:
+    """With the index lost, the shards still give the splits, and unchanged ones are still kept."""
+    layout, shards = {}, []
+    for shard in manifest.shards:
+        if shard.config != PROMPTS and has_digest((folder / shard.path, shard.xxh3)):
+            counted = "num_frames" in manifest.features[shard.config]
+            with pq.ParquetFile(folder / shard.path) as file:
+                found = file.read(["id", *["num_frames"] * counted])
+            layout[shard.split, shard.number] = found["id"]
+            frames = arrow.numbers(found["num_frames"]) if counted else _NO_FRAMES
+            shards.append(KnownShard(shard, folder / shard.path, _NO_KEYS, frames))
+    return layout, shards

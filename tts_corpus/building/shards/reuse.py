@@ -1,0 +1,109 @@
+"""Finished shards, and finding and reading the features in them that a new shard can copy."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+from numpy.typing import NDArray
+
+from tts_corpus.format import arrow
+from tts_corpus.format.manifest import Shard
+from tts_corpus.format.parquet import PARTIAL_SUFFIX
+from tts_corpus.hashing import has_digest
+
+RECEIPT_SUFFIX = ".receipt"
+SOUND = ("audio_digest", "span")
+
+SoundKeys = NDArray[np.bytes_]
+
+
+def sound_keys(clips: pa.Table) -> SoundKeys:
+    """For each clip, a digest of all that its features depend on beside their extractor."""
+    spans = (b"" if span is None else span.tobytes() for span in arrow.cells(clips["span"]))
+    pairs = zip(clips["audio_digest"].to_pylist(), spans, strict=True)
+    return np.array([xxhash.xxh3_128_digest(digest.encode() + span) for digest, span in pairs], "S16")
+
+
+@dataclass(frozen=True)
+class KnownShard:
+    """A whole shard on disk. ``sound_keys`` and ``num_frames`` are empty where they are unknown or unused."""
+
+    shard: Shard
+    location: Path
+    sound_keys: SoundKeys
+    num_frames: NDArray[np.int32]
+
+    def write_receipt(self) -> None:
+        """Lets the next run keep this shard if this one is killed."""
+        record = [vars(self.shard), self.sound_keys.tobytes().hex(), self.num_frames.tolist()]
+        partial = self.location.with_suffix(f".{os.getpid()}{PARTIAL_SUFFIX}")
+        partial.write_text(json.dumps(record))
+        partial.replace(self.location.with_suffix(RECEIPT_SUFFIX))
+
+
+def read_receipt(path: Path, location: Path) -> KnownShard | None:
+    """None for a receipt that a power cut or another release left unreadable: its shard is made again."""
+    try:
+        shard, keys, frames = json.loads(path.read_bytes())
+        return KnownShard(
+            Shard(**shard), location, np.frombuffer(bytes.fromhex(keys), "S16"), np.array(frames, np.int32)
+        )
+    except (ValueError, TypeError):
+        return None
+
+
+class StoredRow(NamedTuple):
+    path: Path
+    xxh3: str
+    row: int
+
+
+class Reusable:
+    """Where the features of each sound are, among shards that one extractor made."""
+
+    def __init__(self, shards: Iterable[KnownShard]) -> None:
+        self._shards = list(shards)
+        keys = np.concatenate([np.zeros(0, "S16"), *(known.sound_keys for known in self._shards)])
+        self._starts = np.cumsum([0, *(len(known.sound_keys) for known in self._shards)])
+        self._order = np.argsort(keys, kind="stable")
+        self._keys = keys[self._order]
+
+    def find(self, keys: SoundKeys) -> list[StoredRow | None]:
+        found: list[StoredRow | None] = []
+        for key, place in zip(keys, self._keys.searchsorted(keys, "right") - 1, strict=True):
+            if place < 0 or self._keys[place] != key:
+                found.append(None)
+                continue
+            number = int(self._starts.searchsorted(row := self._order[place], "right")) - 1
+            known = self._shards[number]
+            found.append(StoredRow(known.location, known.shard.xxh3, int(row - self._starts[number])))
+        return found
+
+
+class EarlierRows:
+    """Reads the columns ``names`` from older shards, holding one row group at a time."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names, self._is_whole = list(names), cache(has_digest)
+        self._path, self._start, self._rows = Path(), 0, list[dict[str, Any]]()
+
+    def read(self, stored: StoredRow | None) -> arrow.Row | None:
+        """None if the shard is not as it was written."""
+        if stored is None or not self._is_whole((stored.path, stored.xxh3)):
+            return None
+        if stored.path != self._path or not 0 <= stored.row - self._start < len(self._rows):
+            with pq.ParquetFile(stored.path) as file:
+                group, start = 0, 0
+                while start + (size := file.metadata.row_group(group).num_rows) <= stored.row:
+                    group, start = group + 1, start + size
+                table = file.read_row_group(group, self._names, use_threads=False)
+            self._path, self._start, self._rows = stored.path, start, arrow.rows(table)
+        return self._rows[stored.row - self._start]

@@ -1,0 +1,108 @@
+"""Bringing the shards on disk up to date with a selection of clips, running only the jobs needed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from tts_corpus import progress
+from tts_corpus.building.clips.catalogue import Catalogue, Selection
+from tts_corpus.building.clips.filters import check_frames
+from tts_corpus.building.clips.table import ClipTable, Places
+from tts_corpus.building.shards.configs import Config, plan_configs, prompts_config
+from tts_corpus.building.shards.job import ShardJob, job_inputs, run_job
+from tts_corpus.building.shards.plan import Layout, ShardPlan, plan_shards
+from tts_corpus.building.shards.previous import Previous
+from tts_corpus.building.shards.reuse import KnownShard, Reusable, sound_keys
+from tts_corpus.errors import ClipError, Rejection
+from tts_corpus.options.settings import Settings
+from tts_corpus.workers import Workers
+
+# The clips that a plan counts in, the plan, and the configs to write.
+Work = tuple[ClipTable, ShardPlan, Sequence[Config]]
+
+
+@dataclass(frozen=True)
+class Sharded:
+    configs: list[Config]
+    plans: list[ShardPlan]
+    shards: list[KnownShard]
+
+
+class Sharder:
+    """``computed`` and ``failed`` name clips by their number in ``ClipTable.rows``.
+
+    The failed ones are those whose faults showed only when they were decoded.
+    """
+
+    def __init__(self, settings: Settings, previous: Previous, staging: Path, workers: Workers) -> None:
+        self._settings, self._staging, self._workers = settings, staging, workers
+        self._layout: Layout = previous.layout
+        self._by_key = {known.shard.key: known for known in previous.whole_shards()}
+        self.computed: list[Places] = [np.zeros(0, np.int32)]
+        self.failed: dict[int, Rejection] = {}
+
+    def update(self, catalogue: Catalogue, selection: Selection) -> Sharded | None:
+        """None if more clips failed: the selection must then be made again, and most shards will be kept."""
+        clips, prompts, failures = selection.clips, selection.prompts, len(self.failed)
+        configs = plan_configs(clips, catalogue, self._settings)
+        plans = plan_shards(clips, selection.splits, self._layout, self._settings.options.shard_mb)
+        wanted: list[Work] = [(clips, plan, configs) for plan in plans]
+        if prompts:
+            configs = [*configs, prompts_config(prompts)]
+            wanted.append((prompts, ShardPlan("test", 0, np.arange(len(prompts))), configs[-1:]))
+
+        keys: list[str] = []
+        work: list[Work] = []
+        for table, plan, own in wanted:
+            inputs = table.read((name for config in own for name in config.inputs), plan.places)
+            keyed = {config.key(plan.split, plan.number, inputs): config for config in own}
+            keys += keyed
+            if missing := [config for key, config in keyed.items() if key not in self._by_key]:
+                work.append((table, plan, missing))
+        self._run(work)
+        if len(self.failed) == failures:
+            order = {config.name: place for place, config in enumerate(configs)}
+            shards = sorted((self._by_key[key] for key in keys), key=lambda known: order[known.shard.config])
+            self._filter_by_frames(clips, plans, shards)
+            if len(self.failed) == failures:
+                return Sharded(configs, plans, shards)
+        self._layout = {(plan.split, plan.number): clips.read(["id"], plan.places)["id"] for plan in plans}
+        return None
+
+    def _jobs(self, work: Sequence[Work]) -> Iterator[ShardJob]:
+        known = list(self._by_key.values())
+        made_by = cache(lambda key: Reusable(own for own in known if own.shard.recipe_key == key))
+        for table, plan, configs in work:
+            clips = table.read(job_inputs(configs), plan.places)
+            reusable = {
+                c.name: made_by(c.extractor.key).find(sound_keys(clips)) for c in configs if c.extractor
+            }
+            yield ShardJob(self._staging, plan.split, plan.number, clips, configs, reusable)
+
+    def _run(self, work: Sequence[Work]) -> None:
+        if not work:
+            return
+        # A lone job is done here before a worker has imported what it needs.
+        workers = self._workers if len(work) > 1 or self._settings.options.scheduler else Workers()
+        with progress.task("Writing shards", sum(len(plan.places) for _, plan, _ in work)) as advance:
+            for (table, plan, _), result in zip(work, workers.map(run_job, self._jobs(work)), strict=True):
+                rows = table.rows[plan.places]
+                self._by_key.update({known.shard.key: known for known in result.shards})
+                self.computed.append(rows[result.computed])
+                self.failed.update({int(rows[place]): own for place, own in result.rejected.items()})
+                advance(len(rows))
+
+    def _filter_by_frames(self, clips: ClipTable, plans: list[ShardPlan], shards: list[KnownShard]) -> None:
+        """Where audio is trimmed, --max-frames can only be applied to the frames as they came out."""
+        first, limit = self._settings.recipes[0], self._settings.options.max_frames
+        own = (known for known in shards if known.shard.config == first.name)
+        for plan, known in zip(plans, own, strict=True) if limit else ():
+            for place, frames in zip(plan.places, known.num_frames.tolist(), strict=True):
+                try:
+                    check_frames(frames, limit, first)
+                except ClipError as error:
+                    (rejection,) = clips.rejections(np.array([place]), error.reason, error.detail)
+                    self.failed[int(clips.rows[place])] = rejection

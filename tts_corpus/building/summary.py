@@ -1,0 +1,94 @@
+"""What a build tells its caller."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tts_corpus.building.clips.catalogue import Selection
+from tts_corpus.building.clips.filters import FILTERS
+from tts_corpus.errors import CorpusError, Rejection
+from tts_corpus.format.folder import report_failure
+from tts_corpus.options.settings import Settings
+from tts_corpus.sources.source import Source
+
+_PREVIEW_ROWS = 5
+_PREVIEWED = {name: name for name in ("line", "id", "raw_text", "text", "phones", "speaker", "language")}
+_PREVIEWED |= {"stated_seconds": "seconds", "frame_counts": "durations"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSummary:
+    """``computed`` counts the clips for which any feature was computed, and ``reused`` the rest.
+
+    After a dry run, ``clips`` counts the lines whose audio was found, and ``preview`` holds the first rows.
+    """
+
+    clips: int
+    rejected: int
+    computed: int = 0
+    reused: int = 0
+    seconds: float = 0.0
+    splits: dict[str, int] = field(default_factory=dict)
+    configs: list[str] = field(default_factory=list)
+    reasons: dict[str, int]
+    first_rejections: list[Rejection]
+    layout: str
+    columns: list[str]
+    preview: list[dict[str, Any]] = field(default_factory=list)
+
+
+def count_reasons(rejected: Iterable[Rejection]) -> dict[str, int]:
+    return dict(Counter(rejection.reason for rejection in rejected).most_common())
+
+
+def first_of_each_reason(rejected: Iterable[Rejection]) -> list[Rejection]:
+    firsts: dict[str, Rejection] = {}
+    for rejection in rejected:
+        firsts.setdefault(rejection.reason, rejection)
+    return list(firsts.values())
+
+
+def describe(rejection: Rejection) -> str:
+    return f"line {rejection.line} ({rejection.id}): {rejection.reason}: {rejection.detail}"
+
+
+def check_publishable(selection: Selection, settings: Settings, target: Path | None) -> None:
+    """Raise CorpusError if no clip is left, or if the build is strict and a line has a fault."""
+    clips, rejected = selection.clips, selection.rejected
+    faults = [rejection for rejection in rejected if rejection.reason not in FILTERS]
+    if not clips:
+        message, shown = f"There is no usable clip in {settings.source}.", rejected
+    elif settings.options.strict and faults:
+        message, shown = f"--strict is set, and {len(faults)} of the lines have faults.", faults
+    else:
+        return
+    message += "".join(f"\n  {describe(rejection)}" for rejection in first_of_each_reason(shown))
+    if target and rejected:
+        message += f"\nNothing was built. Every rejection is listed in {report_failure(target, rejected)}."
+    raise CorpusError(message)
+
+
+def summarise(source: Source, rejected: Sequence[Rejection], **figures: Any) -> BuildSummary:
+    return BuildSummary(
+        rejected=len(rejected),
+        reasons=count_reasons(rejected),
+        first_rejections=first_of_each_reason(rejected),
+        layout=source.layout,
+        columns=list(source.columns),
+        **figures,
+    )
+
+
+def preview(source: Source) -> BuildSummary:
+    first = next(source.batches(), None)
+    records = [] if first is None else first.slice(0, _PREVIEW_ROWS).to_pylist()
+    rows = []
+    for record in (record for record in records if record["split"] == records[0]["split"]):
+        cells = {
+            shown: record.get(name) for name, shown in _PREVIEWED.items() if record.get(name) is not None
+        }
+        cells = {name: tuple(cell) if isinstance(cell, list) else cell for name, cell in cells.items()}
+        rows.append(cells | {"audio": record["name"]})
+    return summarise(source, source.rejected, clips=source.size, preview=rows)

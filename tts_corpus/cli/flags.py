@@ -1,0 +1,45 @@
+"""Flags made from the groups of options."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import Field, fields
+from typing import Annotated, Any, get_origin
+
+import typer
+
+Command = Callable[..., None]
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+
+def with_options(*groups: type) -> Callable[[Command], Command]:
+    """Give a command a flag for each option. Those that the user gave arrive in its ``**options``.
+
+    Values arrive as they were typed, to be checked with those of corpus.toml.
+    """
+    flags = [_flag(field) for group in groups for field in fields(group) if field.metadata]
+    names = {flag.name for flag in flags}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            command(
+                **{name: own for name, own in given.items() if name not in names or own not in (None, [])}
+            )
+
+        parameters = [*list(inspect.signature(command).parameters.values())[:-1], *flags]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _flag(field: Field[Any]) -> inspect.Parameter:
+    about = field.metadata
+    kind = list[str] if get_origin(field.type) is tuple else str if about["metavar"] else bool
+    names = about.get("flags", ["--" + field.name.replace("_", "-")])
+    option = typer.Option(*names, metavar=about["metavar"], help=about["help"], show_default=False)
+    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

@@ -1,0 +1,1 @@
+"""Reading a built corpus, from a folder or from the Hub."""

@@ -1,0 +1,148 @@
+"""Corpus: a built corpus, in a folder or on the Hub."""
+
+import glob
+import os
+from typing import Any
+
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.corpus.reader import Reader
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format.manifest import (
+    DEFAULT,
+    PROMPTS,
+)
+from tts_corpus.format.provenance import noted
+from tts_corpus.text import inference
+from tts_corpus.text.vocab import Vocab
+
+
+class Corpus:
+    """``location`` is a built folder, ``org/name`` or ``org/name@version``. Raises CorpusError otherwise.
+
+    >>> Corpus("out").load("train", recipe="hifigan")[0]["num_frames"]
+    243
+    """
+
+    def __init__(self, location: str | os.PathLike[str], *, revision: str | None = None) -> None:
+        self._reader = Reader(location, revision)
+
+    def __repr__(self) -> str:
+        return f"Corpus({self._reader.location!r}, splits={self.splits}, recipes={list(self.recipes)})"
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """The number of clips in each split."""
+        return {name: split.clips for name, split in self._reader.manifest.splits.items()}
+
+    @property
+    def recipes(self) -> dict[str, Recipe]:
+        """Each recipe by name, with the settings that it was built with."""
+        return dict(self._reader.manifest.recipes)
+
+    @property
+    def speakers(self) -> list[str]:
+        """Speaker names by id; empty where the transcript names none."""
+        return list(self._reader.manifest.speakers)
+
+    @property
+    def statistics(self) -> dict[str, Any]:
+        """Mean, std, min and max of pitch and energy in the training split, by recipe and column."""
+        return self._reader.manifest.statistics
+
+    @property
+    def vocab(self) -> Vocab:
+        """The vocabulary of ``token_ids``. Raises CorpusError for a corpus of audio alone."""
+        return self._reader.vocab
+
+    @property
+    def char_vocab(self) -> Vocab:
+        """The vocabulary of letters: that of ``char_ids`` where the tokens are phones."""
+        return self._reader.char_vocab
+
+    def load(
+        self,
+        split: str = "train",
+        *,
+        recipe: str | Recipe | None = None,
+        audio: bool = False,
+        streaming: bool = False,
+    ) -> Any:
+        """One split as a ``datasets.Dataset``, or as an ``IterableDataset`` when streaming.
+
+        With no ``recipe``, the rows are those of the default config: audio and text. With one, they are its
+        token ids and features, and ``audio=True`` adds the default columns. Nothing else is downloaded.
+        """
+        name = recipe.name if isinstance(recipe, Recipe) else recipe or DEFAULT
+        rows = self._load(name, split, audio, streaming)
+        if name in self.recipes:
+            rows.info.description = noted("", self.recipes[name])
+        return rows
+
+    def _load(self, name: str, split: str, audio: bool, streaming: bool) -> Any:
+        from datasets import Features, concatenate_datasets
+
+        if not audio or name == DEFAULT:
+            return self._dataset(name, split, streaming)
+        if name == PROMPTS:
+            raise OptionError("Prompts have no audio.")
+        if streaming:
+            from tts_corpus.corpus.streaming import joined_stream
+
+            urls = (
+                [self._reader.store.url(s.path) for s in self._reader.shards(config, split)]
+                for config in (name, DEFAULT)
+            )
+            pairs = list(zip(*urls, strict=True))
+            features = self._reader.manifest.features
+            return joined_stream(pairs, Features.from_dict(features[name] | features[DEFAULT]), split)
+        rows, recordings = self._dataset(name, split, False), self._dataset(DEFAULT, split, False)
+        if not rows.data.column("id").equals(recordings.data.column("id")):
+            raise self._reader.out_of_line()
+        return concatenate_datasets([rows, recordings.remove_columns("id")], axis=1)
+
+    def encode(
+        self,
+        text: str,
+        *,
+        speaker: str | None = None,
+        g2p: str | None = None,
+        language: str | None = None,
+        lexicon: str | os.PathLike[str] | None = None,
+    ) -> list[int]:
+        """The token ids that training saw for such a text. Raises CorpusError for an unknown symbol.
+
+        Where the transcript gave the phones, ``text`` is phones with spaces between them, unless ``g2p``
+        names a back end to make them. ``speaker`` matters only with speaker-dependent phones.
+        """
+        if not isinstance(text, str):
+            raise OptionError(f"encode takes one string, not a {type(text).__name__}.")
+        manifest, vocab = self._reader.manifest, self.vocab
+        settings = inference.with_choices(manifest.settings, manifest.languages, g2p, language, lexicon)
+        return inference.encode(text, vocab, manifest.settings, settings, speaker)
+
+    def _dataset(self, config: str, split: str, streaming: bool) -> Any:
+        from datasets import Features
+        from datasets.exceptions import DatasetGenerationError
+        from datasets.io.parquet import ParquetDatasetReader
+
+        shards = self._reader.shards(config, split)
+        places = (
+            [self._reader.store.url(s.path) for s in shards]
+            if streaming
+            else list(map(str, self._reader.fetch(shards)))
+        )
+        patterns = [place if "://" in place else glob.escape(place) for place in places]
+        features = Features.from_dict(self._reader.manifest.features[config])
+        try:
+            return ParquetDatasetReader(
+                {split: patterns}, split=split, features=features, streaming=streaming
+            ).read()
+        except DatasetGenerationError as error:
+            raise CorpusError(
+                f"Cannot load {self._reader.location}: {error.__cause__}. Run tts-corpus verify."
+            ) from error
+
+
+def reader_of(corpus: Corpus | str | os.PathLike[str]) -> Reader:
+    """How the rest of the package reads a corpus that a caller has opened or named."""
+    return corpus._reader if isinstance(corpus, Corpus) else Reader(corpus)

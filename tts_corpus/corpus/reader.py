@@ -1,0 +1,135 @@
+"""Reader: the manifest, the index and the rows of a built corpus. ``Corpus`` is its public face."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.corpus.store import open_store
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format import arrow
+from tts_corpus.format.manifest import DEFAULT, MANIFEST, Shard, StoredFile, read_manifest
+from tts_corpus.text.front_end import FrontEnd
+from tts_corpus.text.vocab import Vocab
+
+# Stands for the index wherever a config is named. No config can have this name.
+INDEX = "<index>"
+
+_JOINED_ROWS = 64
+
+
+class Reader:
+    """Reads straight from the files, a row group at a time, and downloads only those that it is asked for."""
+
+    def __init__(self, location: str | os.PathLike[str], revision: str | None = None) -> None:
+        self.location = str(location)
+        self.store = open_store(location, revision)
+        self.manifest = read_manifest(self.store.fetch([MANIFEST])[0])
+
+    @cached_property
+    def vocab(self) -> Vocab:
+        if (tokens := self.manifest.settings.tokens) is None:
+            raise CorpusError(f"{self.location} holds audio without text, so it has no vocabulary.")
+        return FrontEnd(self.manifest.settings).vocab(self.manifest.vocabularies[tokens], tokens)
+
+    @cached_property
+    def char_vocab(self) -> Vocab:
+        if "letters" not in self.manifest.vocabularies:
+            raise CorpusError(f"{self.location} has no text, so it has no vocabulary of letters.")
+        return FrontEnd(self.manifest.settings).vocab(self.manifest.vocabularies["letters"], "letters")
+
+    def recipe(self, name: str | None) -> Recipe:
+        """That recipe, or for None the first. Raises OptionError that lists the choices."""
+        recipes = self.manifest.recipes
+        if (name := name or next(iter(recipes))) not in recipes:
+            raise OptionError(f"The corpus has no recipe {name!r}. It has: {', '.join(recipes)}.")
+        return recipes[name]
+
+    def shards(self, config: str, split: str | None = None) -> list[Shard]:
+        """The shards of one split, or of all. Raises OptionError that lists the choices."""
+        if config not in self.manifest.features:
+            built = ", ".join(name for name in self.manifest.features if name != DEFAULT)
+            raise OptionError(f"{self.location} has no recipe {config!r}. It has: {built}.")
+        if not (shards := self.manifest.shards_of(config, split)):
+            splits = ", ".join(dict.fromkeys(shard.split for shard in self.manifest.shards_of(config)))
+            raise OptionError(f"{self.location} has no split {split!r} in {config}. It has: {splits}.")
+        return shards
+
+    def fetch(self, files: Sequence[StoredFile]) -> list[Path]:
+        paths = self.store.fetch([file.path for file in files])
+        for file, path in zip(files, paths, strict=True):
+            if path.stat().st_size != file.bytes:
+                raise self.damaged(file)
+        return paths
+
+    def damaged(self, file: StoredFile) -> CorpusError:
+        return CorpusError(
+            f"{file.path} of {self.location} is damaged. Run tts-corpus verify, then build again."
+        )
+
+    def groups(self, file: StoredFile, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The row groups of one file."""
+        (path,) = self.fetch([file])
+        try:
+            with pq.ParquetFile(path) as parquet:
+                for group in range(parquet.num_row_groups):
+                    yield parquet.read_row_group(group, columns and list(columns))
+        except (pa.ArrowInvalid, OSError) as error:
+            raise self.damaged(file) from error
+
+    def index_groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The table of clips that format/index.py describes, a part at a time."""
+        return self.groups(self.manifest.index, columns)
+
+    def index(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return pa.concat_tables(self.index_groups(columns))
+
+    def rows(self, split: str, columns: Mapping[str, Sequence[str]]) -> Iterator[arrow.Row]:
+        """Each clip of a split as one row, with its id and the named columns of each config or of INDEX."""
+        first, *others = (self._rows_of(config, split, names) for config, names in columns.items())
+        for row in first:
+            for other in others:
+                if (part := next(other, {})).get("id") != row["id"]:
+                    raise self.out_of_line()
+                row |= part
+            yield row
+
+    def row(self, clip_id: str, columns: Mapping[str, Sequence[str]]) -> arrow.Row:
+        """One clip, as ``rows`` gives it. Raises CorpusError that suggests similar ids."""
+        index = self.index(list(dict.fromkeys(["id", "split", "shard", *columns.get(INDEX, ())])))
+        if clip_id not in (ids := index["id"].to_pylist()):
+            similar = difflib.get_close_matches(clip_id, ids[:50_000]) or ids[:3]
+            raise CorpusError(f"The corpus has no clip {clip_id!r}. Its ids include: {', '.join(similar)}.")
+        (row,) = arrow.rows(index.slice(ids.index(clip_id), 1))
+        for config in columns.keys() - {INDEX}:
+            shard = next(one for one in self.shards(config, row["split"]) if one.number == row["shard"])
+            for group in self.groups(shard, ["id", *columns[config]]):
+                if clip_id in (ids := group["id"].to_pylist()):
+                    row |= arrow.rows(group.slice(ids.index(clip_id), 1))[0]
+                    break
+            else:
+                raise self.damaged(shard)
+        return row
+
+    def out_of_line(self) -> CorpusError:
+        return CorpusError(f"The configs of {self.location} hold different clips. Run tts-corpus verify.")
+
+    def _rows_of(self, config: str, split: str, columns: Sequence[str]) -> Iterator[arrow.Row]:
+        names = list(dict.fromkeys(["id", *columns]))
+        if config == INDEX:
+            groups = (
+                arrow.take(
+                    group, [place for place, own in enumerate(group["split"].to_pylist()) if own == split]
+                )
+                for group in self.index_groups(list(dict.fromkeys([*names, "split"])))
+            )
+        else:
+            groups = (group for shard in self.shards(config, split) for group in self.groups(shard, names))
+        for group in groups:
+            for start in range(0, len(group), _JOINED_ROWS):
+                yield from arrow.rows(group.slice(start, _JOINED_ROWS), names)

@@ -1,1 +1,0 @@
-"""Building, storing and opening a corpus."""

@@ -1,0 +1,1 @@
+"""Extractors: what is computed from the sound of each clip."""

@@ -1,0 +1,48 @@
+"""Extractor: a computation from the sound of one clip to columns, which a build caches clip by clip."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from tts_corpus.audio.decode import Samples
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.columns import Column
+
+Span = tuple[float, float]
+
+_models: dict[str, Any] = {}
+
+
+class Extractor(ABC):
+    """It is sent to worker processes, so it holds settings only. A model is made by ``load``.
+
+    Attributes:
+        name: The name of the config that holds the columns.
+        key: A digest of all that decides the result, beside the audio. Results are cached under it.
+        sample_rate: The rate at which ``extract`` gets its samples.
+        columns: What ``extract`` gives. With any on the axis of frames, ``num_frames`` is among them.
+    """
+
+    name: str
+    key: str
+    sample_rate: int
+    columns: Sequence[Column]
+
+    def load(self) -> Any:
+        """The model, if there is one. Each worker calls this once, and only if it has a clip to compute."""
+        return None
+
+    @property
+    def model(self) -> Any:
+        if self.key not in _models:
+            _models[self.key] = self.load()
+        return _models[self.key]
+
+    @abstractmethod
+    def extract(self, samples: Samples) -> Row:
+        """A cell for each column, from mono float32 samples. Raises ClipError to reject the clip."""
+
+    def extract_span(self, samples: Samples, span: Span | None) -> Row:
+        """``span`` is the part of the clip that --trim-pauses keeps, in seconds."""
+        start, end = (int(edge * self.sample_rate) for edge in span) if span else (0, None)
+        return self.extract(samples[start:end])

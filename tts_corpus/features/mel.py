@@ -1,0 +1,79 @@
+"""The extractor of a recipe's mel, pitch and energy, and the columns that count its frames by token."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from tts_corpus.alignment.timing import durations, frame_boundaries
+from tts_corpus.audio.decode import Samples
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.audio.waveform import choose_cut
+from tts_corpus.features.extractor import Extractor, Span
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.columns import COLUMNS, CUT_COLUMNS, Column, named
+from tts_corpus.hashing import digest_values
+
+
+class MelExtractor(Extractor):
+    """``trimmed`` says that each clip comes with a span."""
+
+    def __init__(self, recipe: Recipe, *, trimmed: bool = False) -> None:
+        self.recipe, self.name, self.sample_rate = recipe, recipe.name, recipe.sample_rate
+        tracker = None
+        if recipe.store_pitch:
+            from tts_corpus.audio.pitch import tracker_version
+
+            tracker = tracker_version()
+        self.key = digest_values(recipe._key(), tracker)
+        is_cut = trimmed or recipe.peak is not None or recipe.trim_db is not None
+        self.columns = (
+            replace(COLUMNS["mel"], width=recipe.n_mels, dtype=recipe.dtype),
+            *named("num_frames", *["pitch"] * recipe.store_pitch, *["energy"] * recipe.store_energy),
+            *CUT_COLUMNS * is_cut,
+        )
+
+    def extract(self, samples: Samples) -> Row:
+        return self.extract_span(samples, None)
+
+    def extract_span(self, samples: Samples, span: Span | None) -> Row:
+        recipe, (samples, row) = self.recipe, self.measure(samples, span)
+        frames, (mel, energy) = row["num_frames"], recipe._mel_and_energy(samples)
+        row |= {"mel": mel[:frames].astype(recipe.dtype, copy=False), "energy": energy[:frames]}
+        if recipe.store_pitch:
+            from tts_corpus.audio.pitch import pitch
+
+            centres = recipe._first_centre + recipe.hop_length * np.arange(frames)
+            row["pitch"] = pitch(samples, recipe.sample_rate, centres)
+        return row
+
+    def measure(self, samples: Samples, span: Span | None) -> tuple[Samples, Row]:
+        """The samples to analyse, and the cells that need no analysis. Raises ClipError for too few."""
+        recipe = self.recipe
+        cut = choose_cut(samples, recipe, span)
+        samples = recipe._checked(cut.apply(samples))
+        frames = recipe.num_frames(len(samples))
+        if span is not None and recipe.frame_multiple == 1:
+            # FastSpeech 2 keeps only as many frames as the durations add up to.
+            frames = min(frames, max(1, int(frame_boundaries(np.array(span[1:]), span[0], recipe)[0])))
+        return samples, {"num_frames": frames, **{own.name: getattr(cut, own.name) for own in CUT_COLUMNS}}
+
+
+def timed_columns(extracted: Collection[str]) -> tuple[Column, ...]:
+    return named("durations", *(f"token_{name}" for name in ("pitch", "energy") if name in extracted))
+
+
+def timed_row(recipe: Recipe, clip: Row, extracted: Row) -> Row:
+    """Frames for each of the clip's ``num_tokens``. An end token is not in ``token_ends``, and lasts none."""
+    ends, span = clip["token_ends"], clip["span"]
+    start = extracted.get("start_sample", 0) / recipe.sample_rate if span is None else span[0]
+    lengths = np.zeros(clip["num_tokens"], np.int32)
+    lengths[: len(ends)] = durations(frame_boundaries(ends, start, recipe), extracted["num_frames"])
+    row: Row = {"durations": lengths}
+    for name, stored in (("pitch", recipe.store_pitch), ("energy", recipe.store_energy)):
+        if stored and name in extracted:
+            from tts_corpus.audio.pitch import token_means
+
+            values = np.asarray(extracted[name])
+            row[f"token_{name}"] = token_means(values, lengths, fill_unvoiced=name == "pitch")
+    return row

@@ -1,0 +1,1 @@
+"""What a stored corpus is made of: its manifest, columns, Parquet files, index and card."""

@@ -1,0 +1,95 @@
+"""README.md: the dataset card. Of all that it shows, only the user's description counts as Markdown."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import fields
+from functools import cache
+from importlib.resources import files
+from urllib.parse import quote
+
+import jinja2
+
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.format.card.metadata import (
+    descriptive_metadata,
+    front_matter,
+    loading_metadata,
+    one_line,
+    totals,
+)
+from tts_corpus.format.manifest import MANIFEST, Manifest
+
+_MOST_LISTED = 2000
+
+
+def render_card(manifest: Manifest) -> str:
+    """The same manifest always gives the same card."""
+    metadata, (clips, hours) = descriptive_metadata(manifest), totals(manifest)
+    body = _template().render(
+        manifest=manifest,
+        card=manifest.card,
+        text=manifest.settings,
+        clips=clips,
+        seconds=hours * 3600,
+        languages=metadata.get("language"),
+        repo=_literal(manifest.card.repo),
+        split=next(iter(manifest.splits), "train"),
+        recipe=next(iter(manifest.recipes.values()), None),
+        columns={own.name: own.meaning for config in manifest.features for own in manifest.columns(config)},
+        settings=[field.name for field in fields(Recipe) if field.name != "name"],
+    )
+    return front_matter(metadata | loading_metadata(manifest)) + body
+
+
+def with_repo(card: str, repo: str | None) -> str:
+    """The card with its examples loading ``repo``, or for None a path that the reader fills in."""
+    start = re.search(r"^Loading needs only `datasets`", card, re.MULTILINE)
+    prose, examples = (card[: start.start()], card[start.start() :]) if start else (card, "")
+    calls = r'^(\w+ = (?:next\(iter\()?(?:load_dataset|tc\.Corpus)\()"(?:[^"\\\n]|\\.)*"'
+    return prose + re.sub(calls, lambda call: call[1] + _literal(repo), examples, flags=re.MULTILINE)
+
+
+def _literal(repo: str | None) -> str:
+    return json.dumps(repo or "path/to/corpus")
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
+    environment.filters.update(
+        number="{:,}".format,
+        hours=lambda hours: f"{hours:,.2f}" if hours >= 1 else f"{hours:.3f}",
+        duration=lambda seconds: (
+            f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else f"{seconds / 60:.1f} minutes"
+        ),
+        plain=_plain,
+        link=_link,
+        listing=_listing,
+        fenced=_fenced,
+    )
+    return environment.from_string(files(__package__).joinpath("card.md.j2").read_text("utf-8"))
+
+
+def _plain(text: str) -> str:
+    """An underscore inside a word means nothing to Markdown, and reads better bare."""
+    return re.sub(r"[\\`*\[\]<>&|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
+
+
+def _link(url: str) -> str:
+    if not re.match("https?://", url := one_line(url)):
+        return _plain(url)
+    return f"<{quote(url, safe='/:?#@!$&()*+,;=%~')}>"
+
+
+def _fenced(text: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.strip()}\n{fence}"
+
+
+def _listing(names: Sequence[str]) -> str:
+    """A JSON list, in which a space shows and no symbol is markup. Invisible ones are spelled out."""
+    cells = [json.dumps(name, ensure_ascii=not name.isprintable()) for name in names[:_MOST_LISTED]]
+    lines = ",\n ".join(", ".join(cells[start : start + 10]) for start in range(0, len(cells), 10))
+    rest = f"\n\n`{MANIFEST}` lists the other {len(names) - len(cells):,}." if len(names) > len(cells) else ""
+    return _fenced(f"[{lines}]", "json") + rest

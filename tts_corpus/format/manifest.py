@@ -1,0 +1,159 @@
+"""corpus.json: what a built corpus holds. A manifest may come from anyone, so reading checks all of it."""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.errors import CorpusError
+from tts_corpus.format.columns import Column, find_column
+from tts_corpus.text.front_end import TextSettings
+
+FORMAT = "tts-corpus"
+FORMAT_VERSION = 1
+
+MANIFEST, CARD, REJECTED = "corpus.json", "README.md", "rejected.jsonl"
+DEFAULT, PROMPTS = "default", "prompts"
+SPLITS = ("train", "validation", "test")
+
+_CONFIG = r"[a-z0-9][a-z0-9_-]{0,39}"
+# The only data files that we read, write or delete. No such name can lead out of its folder.
+OUR_FILE = re.compile(rf"({_CONFIG}/({'|'.join(SPLITS)})-[0-9]{{5,}}|index)-[0-9a-f]{{16}}\.parquet")
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """``xxh3`` is the file's 128-bit XXH3. It shows damage; it is no defence against forgery."""
+
+    path: str
+    bytes: int
+    xxh3: str
+
+
+@dataclass(frozen=True)
+class Shard(StoredFile):
+    """Shards of one ``split`` and ``number`` hold the same clips in the same order, whatever the config.
+
+    ``key`` digests all that went into the file, and ``recipe_key`` the settings of its features.
+    """
+
+    config: str
+    split: str
+    number: int
+    rows: int
+    key: str
+    recipe_key: str | None = None
+
+
+@dataclass(frozen=True)
+class CardText:
+    """The [card] table of corpus.toml. ``description`` is Markdown and ``citation`` is BibTeX."""
+
+    name: str | None = None
+    repo: str | None = None
+    license: str | None = None
+    language: str | list[str] | None = None
+    tags: list[str] = field(default_factory=list)
+    homepage: str | None = None
+    description: str | None = None
+    citation: str | None = None
+
+
+@dataclass(frozen=True)
+class SplitSummary:
+    clips: int
+    seconds: float
+    speakers: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """``features`` maps each config to its columns, as ``datasets.Features.from_dict`` reads them.
+
+    ``former_splits`` remembers clips that have left, so that they come back to the same split.
+    """
+
+    settings: TextSettings
+    split_rules: dict[str, Any]
+    recipes: dict[str, Recipe]
+    vocabularies: dict[str, list[str]]
+    speakers: list[str]
+    splits: dict[str, SplitSummary]
+    languages: list[str]
+    rejected: dict[str, int]
+    statistics: dict[str, Any]
+    card: CardText
+    features: dict[str, dict[str, Any]]
+    index: StoredFile
+    shards: list[Shard]
+    former_splits: dict[str, str]
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [self.index, *self.shards]
+
+    def columns(self, config: str) -> list[Column]:
+        return [
+            (find_column(name) or Column(name, "")).stored_as(feature)
+            for name, feature in self.features[config].items()
+        ]
+
+    def shards_of(self, config: str, split: str | None = None) -> list[Shard]:
+        return [shard for shard in self.shards if shard.config == config and split in (None, shard.split)]
+
+    def to_json(self) -> str:
+        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Raises CorpusError for a file that is not ours, is damaged, or comes from a newer release."""
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise _damaged(path, f"it is not JSON ({error})") from error
+    if (
+        not isinstance(content, dict)
+        or content.get("format", FORMAT) != FORMAT
+        or "format_version" not in content
+    ):
+        raise CorpusError(f"{path} was not written by tts-corpus.")
+    if (version := content["format_version"]) != FORMAT_VERSION:
+        raise CorpusError(
+            f"{path} has format_version {version!r}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade to a newer tts-corpus."
+        )
+    try:
+        manifest = TypeAdapter(Manifest).validate_python(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise _damaged(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+    _check_names(manifest, path)
+    return manifest
+
+
+def _check_names(manifest: Manifest, path: Path) -> None:
+    configs = [*manifest.features, *manifest.recipes]
+    strange = [
+        *(file.path for file in manifest.files if not OUR_FILE.fullmatch(file.path)),
+        *(name for name in configs if not re.fullmatch(_CONFIG, name) or name not in manifest.features),
+        *(name for name in [*manifest.splits, *manifest.former_splits.values()] if name not in SPLITS),
+        *(name for name, recipe in manifest.recipes.items() if name != recipe.name),
+        *(
+            shard.path
+            for shard in manifest.shards
+            if shard.config not in configs or not shard.path.startswith(f"{shard.config}/{shard.split}-")
+        ),
+    ]
+    if strange:
+        raise _damaged(path, f"{strange[0]!r} is not a name that a corpus may hold")
+    if manifest.settings.tokens not in (None, *manifest.vocabularies):
+        raise _damaged(path, "it has no vocabulary for its tokens")
+
+
+def _damaged(path: Path, found: str) -> CorpusError:
+    return CorpusError(f"{path} is damaged: {found}. Restore it from a copy, or build into a new folder.")

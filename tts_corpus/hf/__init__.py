@@ -1,0 +1,1 @@
+"""The datasets builder and the map steps."""

@@ -1,0 +1,120 @@
+"""TtsCorpusBuilder: a raw transcript folder as a ``datasets`` builder."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+
+from tts_corpus.audio.decode import Samples
+from tts_corpus.building.clips.catalogue import Catalogue, Selection
+from tts_corpus.building.clips.filters import check_frames
+from tts_corpus.building.shards.configs import Config, plan_configs
+from tts_corpus.building.shards.job import job_inputs, make_cells, rejection, shard_table
+from tts_corpus.building.shards.plan import row_groups
+from tts_corpus.building.summary import check_publishable, count_reasons
+from tts_corpus.errors import ClipError, OptionError, Rejection
+from tts_corpus.features.extractor import Span
+from tts_corpus.features.mel import MelExtractor
+from tts_corpus.format import arrow
+from tts_corpus.format.columns import features_of, named
+from tts_corpus.format.manifest import SPLITS
+from tts_corpus.hashing import digest_values
+from tts_corpus.options.groups import Options
+from tts_corpus.options.settings import Settings, load_settings
+from tts_corpus.sources.kinds import open_source
+from tts_corpus.workers import Workers
+
+
+class TtsCorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
+    """The rows of a corpus's default config, straight from ``data_dir``: a transcript or its folder.
+
+    It takes the options of ``build`` as keywords, and lists the lines that it leaves out in ``rejected``.
+    A transcript's durations come as written, for ``add_durations``.
+
+    >>> builder = TtsCorpusBuilder(data_dir="sample")
+    >>> builder.download_and_prepare()
+    >>> len(builder.as_dataset(split="train"))
+    20
+    """
+
+    VERSION = datasets.Version("1.0.0")
+
+    def __init__(self, *, data_dir: Any = None, **keywords: Any) -> None:
+        if data_dir is None:
+            raise OptionError("Give data_dir: a transcript, or the folder that holds it.")
+        options = {
+            field.name: keywords.pop(field.name) for field in fields(Options) if field.name in keywords
+        }
+        selection, config = _select(load_settings(data_dir, options))
+        self.rejected, clips = selection.rejected, selection.clips
+        if self.rejected:
+            logging.getLogger(__name__).warning(
+                "Lines left out of %s: %s", data_dir, count_reasons(self.rejected)
+            )
+        timed = bool(clips.filled("written_durations").all())
+        self._config = config = replace(config, copied=[*config.copied, *named("durations") * timed])
+        self._clips = {}
+        for number, split in enumerate(SPLITS):
+            own = clips.read(job_inputs([config]), selection.splits == number).drop_columns(
+                ["durations"] * timed
+            )
+            durations = clips.read(["written_durations"], selection.splits == number)[0]
+            self._clips[split] = own.append_column("durations", durations)
+        # The cache is found by this hash, so it must change with every byte of the source.
+        content = digest_values([config.key(split, 0, own) for split, own in self._clips.items()])
+        super().__init__(**{**keywords, "hash": content})
+
+    def _info(self) -> Any:
+        return datasets.DatasetInfo(features=datasets.Features.from_dict(features_of(self._config.columns)))
+
+    def _split_generators(self, dl_manager: Any) -> list[Any]:
+        groups = {
+            split: [range(start, start + len(group)) for start, group in row_groups(own)]
+            for split, own in self._clips.items()
+        }
+        return [
+            datasets.SplitGenerator(name, {"split": name, "groups": own})
+            for name, own in groups.items()
+            if own
+        ]
+
+    def _generate_tables(self, split: str, groups: list[range]) -> Iterator[tuple[str, pa.Table]]:
+        for rows in groups:
+            group = self._clips[split].slice(rows.start, len(rows))
+            made = [make_cells(clip, [self._config], {})[0] for clip in arrow.rows(group)]
+            yield str(group["id"][0]), shard_table(self._config, group, made)
+
+
+class _FrameCounter(MelExtractor):
+    """Rejects the clips that the mel would, without computing it."""
+
+    def extract_span(self, samples: Samples, span: Span | None) -> arrow.Row:
+        return self.measure(samples, span)[1]
+
+
+def _select(settings: Settings) -> tuple[Selection, Config]:
+    """The clips that ``build`` would keep, which only decoding each of them shows, and the default config."""
+    catalogue = Catalogue(settings, open_source(settings.source, settings.options), None, Workers())
+    failed: dict[int, Rejection] = {}
+    checked = np.zeros(0, np.int32)
+    while True:
+        selection, failures = catalogue.select(failed), len(failed)
+        check_publishable(selection, settings, None)
+        default, *configs = plan_configs(selection.clips, catalogue, settings)
+        counters = zip(configs, map(_FrameCounter, settings.recipes), strict=False)
+        configs = [replace(config, extractor=counter) for config, counter in counters]
+        clips = selection.clips.only(~np.isin(selection.clips.rows, checked))
+        rows = (row for batch in clips.batches(job_inputs(configs)) for row in arrow.rows(batch))
+        for number, clip in zip(clips.rows.tolist(), rows, strict=True):
+            try:
+                frames = make_cells(clip, configs, {})[0]["num_frames"]
+                check_frames(frames, settings.options.max_frames, settings.recipes[0])
+            except ClipError as error:
+                failed[number] = rejection(clip, error)
+        if len(failed) == failures:
+            return selection, default
+        checked = np.append(checked, clips.rows)

@@ -1,0 +1,153 @@
+"""Adding columns to any dataset through ``map``, cached under a key made of content."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import datasets
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.format import arrow
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.columns import Column, Feature, features_of
+from tts_corpus.hashing import digest_values
+
+
+@dataclass(frozen=True)
+class Step:
+    """``compute`` makes the ``columns`` of one row from its ``inputs``.
+
+    ``identify`` gives all that the result depends on, beside ``settings``: for a path, the bytes behind it.
+    """
+
+    name: str
+    inputs: list[str]
+    columns: Sequence[Column]
+    settings: object
+    compute: Callable[[Row], Row]
+    identify: Callable[[Row], object] = lambda row: row
+    batch_rows: int = 256
+    outdates: tuple[str, ...] = ()
+
+    def each(self, function: Callable[[Row], Any], batch: pa.Table) -> list[Any]:
+        ids = batch["id"].to_pylist() if "id" in batch.column_names else [None] * len(batch)
+        results = []
+        for name, row in zip(ids, batch.select(self.inputs).to_pylist(), strict=True):
+            try:
+                results.append(function(row))
+            except ClipError as error:
+                which = "a row" if name is None else repr(name)
+                raise CorpusError(
+                    f"{self.name} failed on {which}: {error}. Mend it or filter it out."
+                ) from error
+        return results
+
+    @property
+    def features(self) -> dict[str, Feature]:
+        return features_of(self.columns)
+
+    def made(self, batch: pa.Table) -> pa.Table:
+        return arrow.table(self.each(self.compute, batch), self.columns)
+
+
+def column_names(dataset: Any) -> list[str]:
+    if isinstance(dataset, dict):
+        raise CorpusError('Give one split, such as dataset["train"], not the dictionary of all splits.')
+    names = dataset.column_names
+    return list(next(iter(dataset.with_format("arrow"))).column_names if names is None else names)
+
+
+def apply(step: Step, dataset: Any, num_proc: int | None = None) -> Any:
+    present = column_names(dataset)
+    if missing := [name for name in step.inputs if name not in present]:
+        raise CorpusError(
+            f"{step.name} needs the column {missing[0]!r}. The dataset has: {', '.join(present)}."
+        )
+    kept = [name for name in present if name not in (*step.features, *step.outdates)]
+    features = datasets.Features.from_dict(dict(step.features))
+    if isinstance(dataset, datasets.IterableDataset):
+        return _apply_lazily(step, dataset, kept, features)
+    return _apply_cached(step, dataset, kept, features, num_proc)
+
+
+def _apply_lazily(step: Step, dataset: Any, kept: list[str], features: Any) -> Any:
+    def extend(batch: pa.Table) -> pa.Table:
+        made = step.made(batch)
+        return pa.table({name: batch[name] for name in kept} | {name: made[name] for name in step.features})
+
+    known = dataset.features and datasets.Features(
+        {**{name: dataset.features[name] for name in kept}, **features}
+    )
+    mapped = dataset.with_format("arrow").map(
+        extend, batched=True, batch_size=step.batch_rows, features=known
+    )
+    return mapped.with_format(dataset._formatting and dataset._formatting.format_type)
+
+
+def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_proc: int | None) -> Any:
+    """The new columns alone are cached, then set beside the old ones.
+
+    After a select or a shuffle, joining would copy the audio to flatten the order. So the new columns are
+    laid out like the underlying table, with nulls for rows not selected, and the order is put back on.
+    """
+    whole = datasets.Dataset(dataset.data, info=dataset.info.copy(), fingerprint=dataset._fingerprint)
+    wanted = np.full(len(whole), dataset._indices is None)
+    if dataset._indices is not None:
+        wanted[dataset._indices.column(0).to_numpy()] = True
+    source = whole.select_columns([name for name in whole.column_names if name in ("id", *step.inputs)])
+    key = _content_key(step, source.data.table, wanted)
+    if not wanted.any():
+        every = datasets.Features({**{name: dataset.features[name] for name in kept}, **features})
+        return datasets.Dataset(every.arrow_schema.empty_table(), split=dataset.split)
+    cache = Path(datasets.config.HF_DATASETS_CACHE) / "tts_corpus"
+    cache.mkdir(parents=True, exist_ok=True)
+    added = source.with_format("arrow").map(
+        _selected_columns,
+        fn_kwargs={"step": step, "wanted": wanted},
+        with_indices=True,
+        batched=True,
+        batch_size=step.batch_rows,
+        remove_columns=source.column_names,
+        features=features,
+        new_fingerprint=key,
+        cache_file_name=str(cache / f"{step.name}-{key}.arrow"),
+        num_proc=num_proc,
+        desc=step.name,
+    )
+    parts = [whole.select_columns(kept)] if kept else []
+    joined = datasets.concatenate_datasets([*parts, added.with_format(None)], axis=1)
+    result = datasets.Dataset(
+        joined.data,
+        info=joined.info,
+        split=dataset.split,
+        indices_table=dataset._indices,
+        fingerprint=digest_values(dataset._fingerprint, key),
+    )
+    shown = dataset._format_columns
+    if shown is not None:
+        shown = [name for name in result.column_names if name in shown or name in step.features]
+    return result.with_format(
+        dataset._format_type, shown, dataset._output_all_columns, **dataset._format_kwargs
+    )
+
+
+def _selected_columns(batch: pa.Table, places: list[int], step: Step, wanted: NDArray[np.bool_]) -> pa.Table:
+    mask = wanted[places]
+    if mask.all():
+        return step.made(batch)
+    return step.made(batch.filter(mask)).take(pa.array(np.cumsum(mask) - 1, mask=~mask))
+
+
+def _content_key(step: Step, table: pa.Table, wanted: NDArray[np.bool_]) -> str:
+    hasher = xxhash.xxh3_128(
+        digest_values(step.name, step.features, step.settings).encode() + wanted.tobytes()
+    )
+    for start in range(0, len(table), step.batch_rows):
+        batch, mask = table.slice(start, step.batch_rows), wanted[start : start + step.batch_rows]
+        hasher.update(repr(step.each(step.identify, batch if mask.all() else batch.filter(mask))).encode())
+    return hasher.hexdigest()

@@ -1,0 +1,220 @@
+"""Map steps for any ``datasets.Dataset`` or ``IterableDataset``. They share their arithmetic with ``build``.
+
+Each returns a new dataset, and raises CorpusError that names the row which it cannot process. A second call
+with the same content and settings, in any process, reads the ``datasets`` cache and computes nothing.
+Columns that an earlier step made from those now replaced are removed.
+"""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tts_corpus.alignment.labels import SUFFIXES, read_frame_counts
+from tts_corpus.alignment.matrices import duration_matrix
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.building.clips.sidecars import Sidecars
+from tts_corpus.building.clips.timings import TimingRules
+from tts_corpus.building.shards.configs import REVISION
+from tts_corpus.errors import ClipError, CorpusError, OptionError
+from tts_corpus.features.mel import MelExtractor, timed_columns, timed_row
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.columns import TOKEN_COLUMNS, Column, named
+from tts_corpus.format.provenance import noted
+from tts_corpus.hashing import digest_file
+from tts_corpus.hf import cells
+from tts_corpus.hf.mapping import Step, apply, column_names
+from tts_corpus.text.vocab import Vocab
+
+_AUDIO_BATCH_ROWS = 8  # Eight clips at the length limit stay under Arrow's 2 GiB.
+_FROM_SOUND = ("pitch", "energy", "start_sample", "end_sample", "gain")
+_FROM_DURATIONS = ("token_pitch", "token_energy", "duration_matrix", "duration_matrix_shape")
+
+
+def add_token_ids(dataset: Any, vocab: Vocab, *, column: str | None = None) -> Any:
+    """Add ``token_ids`` and ``num_tokens``, from ``text`` or ``phones`` as the vocabulary says.
+
+    >>> from datasets import Dataset
+    >>> add_token_ids(Dataset.from_dict({"text": ["ba"]}), Vocab.from_texts(["ab"]))[0]["token_ids"]
+    [3, 2, 1]
+    """
+    source = column or _source_column(vocab)
+    present = column_names(dataset)
+    timed = {"durations", "num_frames"} <= set(present)
+    padded = [name for name in ("token_pitch", "token_energy") if timed and name in present]
+
+    def compute(row: Row) -> Row:
+        made = _token_row(vocab.encode(cells.text(row[source], source), speaker=row.get("speaker")))
+        if timed:
+            counts = cells.frame_counts(row["durations"])
+            lacking = made["num_tokens"] - len(counts)
+            if lacking not in (0, int(bool(vocab.eos))):
+                raise ClipError(
+                    "duration_count", f"it has {len(counts)} durations for {made['num_tokens']} tokens"
+                )
+            made["durations"] = np.array(counts + [0] * lacking, np.int32)
+            made |= {name: np.array(row[name] + [0] * lacking, np.float32) for name in padded}
+        return made
+
+    inputs = [source, *["speaker"] * vocab.speaker_phones, *["durations"] * timed, *padded]
+    columns = TOKEN_COLUMNS + named(*["durations"] * timed, *padded)
+    settings = (REVISION, asdict(vocab))
+    return apply(Step("add_token_ids", inputs, columns, settings, compute, outdates=_FROM_DURATIONS), dataset)
+
+
+def add_mels(
+    dataset: Any, recipe: Recipe | str, *, column: str = "audio", num_proc: int | None = None
+) -> Any:
+    """Add ``mel`` [frames, n_mels], ``num_frames``, ``seconds`` and whatever else the recipe stores.
+
+    ``column`` is an ``Audio`` feature, decoded or not, or a column of paths. The cache holds no audio.
+    """
+    chosen, present = _recipe(recipe), column_names(dataset)
+    if {"num_frames", "durations"} <= set(present):
+        raise CorpusError("The dataset's durations count the frames of an earlier mel. Remove them first.")
+
+    mel = MelExtractor(chosen)
+
+    def compute(row: Row) -> Row:
+        samples, seconds = cells.samples(row[column], chosen.sample_rate)
+        return mel.extract(samples) | {"seconds": seconds}
+
+    step = Step(
+        "add_mels",
+        [column],
+        [*mel.columns, *named("seconds")],
+        mel.key,
+        compute,
+        lambda row: cells.audio_digest(row[column]),
+        batch_rows=_AUDIO_BATCH_ROWS,
+        outdates=_FROM_SOUND + _FROM_DURATIONS if "num_frames" in present else (),
+    )
+    result = apply(step, dataset, num_proc)
+    result.info.description = noted(result.info.description, chosen)
+    return result
+
+
+def add_durations(
+    dataset: Any,
+    recipe: Recipe | str,
+    *,
+    alignments: str | os.PathLike[str] | None = None,
+    vocab: Vocab | None = None,
+    duration_hop: float | None = None,
+) -> Any:
+    """Set ``durations``, frames for each token, to sum to the ``num_frames`` that ``add_mels`` gave.
+
+    Times come from the file in ``alignments`` named after each ``id``, or else from a ``durations`` column,
+    counted in steps of ``duration_hop`` seconds or in frames of the recipe. Label files can add pauses to the
+    tokens, so ``phones`` is rewritten; with ``vocab``, ``token_ids`` is too.
+    """
+    chosen, present = _recipe(recipe), column_names(dataset)
+    if "num_frames" not in present:
+        raise CorpusError("add_durations needs num_frames. Call add_mels first.")
+    files = Sidecars(Path(alignments), SUFFIXES, "alignment") if alignments else None
+    labelled = files is not None and files.suffixes_found != {".npy"}
+    source = "phones" if vocab is None else _source_column(vocab)
+    rules = TimingRules(chosen, duration_hop, eos=bool(vocab and vocab.eos))
+
+    def compute(row: Row) -> Row:
+        seconds, ids = _checked_seconds(row, chosen), row.get("token_ids")
+        symbols = None
+        if source in row:
+            symbols = (vocab or Vocab((), tokens="phones"))._split_all([cells.text(row[source], source)])[0]
+        given: Any = files.find(str(row["id"])) if files else cells.frame_counts(row["durations"])
+        if not labelled:
+            given = read_frame_counts(given) if files else given
+            if vocab is None:
+                symbols = _placeholders(len(given), ids, symbols)
+            if not files and duration_hop is None and sum(given) == row["num_frames"]:
+                # They already count this mel's frames, from wherever its audio was cut.
+                row, seconds = row | {"start_sample": 0}, sum(given) * chosen.hop_length / chosen.sample_rate
+        timing = rules.timing(given, symbols, seconds)
+        made: Row = {"phones": timing.tokens}
+        if vocab is not None:
+            made |= _token_row(vocab._ids(vocab._for_speaker(timing.tokens, row.get("speaker"))))
+        elif ids is not None and (
+            len(timing.tokens) != len(symbols or ()) or len(ids) - len(timing.tokens) not in (0, 1)
+        ):
+            raise ClipError("duration_count", "the alignment's tokens differ from token_ids; pass vocab=")
+        num_tokens = made.get("num_tokens") or len(ids or timing.tokens)
+        return made | timed_row(
+            chosen, {"token_ends": timing.ends, "span": None, "num_tokens": num_tokens}, row
+        )
+
+    needed = ["id" if files else "durations", "num_frames", *[source] * (source == "text")]
+    optional = ("token_ids", "phones", "speaker", "seconds", *_FROM_SOUND)
+    columns = timed_columns([own.name for own in MelExtractor(chosen).columns if own.name in present])
+    columns += named("phones") * (labelled and source == "phones") + TOKEN_COLUMNS * (vocab is not None)
+    step = Step(
+        "add_durations",
+        [*needed, *(name for name in optional if name in present)],
+        columns,
+        (REVISION, chosen._key(), duration_hop, vocab and asdict(vocab)),
+        compute,
+        lambda row: (row, files and digest_file(files.find(str(row["id"])))),
+        outdates=_FROM_DURATIONS,
+    )
+    return apply(step, dataset)
+
+
+def add_duration_matrices(dataset: Any) -> Any:
+    """Add ``duration_matrix``, one-hot uint8 [frames, tokens] stored flat, and ``duration_matrix_shape``.
+
+    The ``Collator`` makes the same matrix for each batch, without storing it.
+    """
+
+    def compute(row: Row) -> Row:
+        matrix = duration_matrix(np.array(cells.frame_counts(row["durations"]), np.int64)).astype(np.uint8)
+        return {
+            "duration_matrix": matrix.reshape(-1),
+            "duration_matrix_shape": np.array(matrix.shape, np.int32),
+        }
+
+    columns = [
+        Column("duration_matrix", "uint8", axis="items"),
+        Column("duration_matrix_shape", "int32", axis="items"),
+    ]
+    step = Step("add_duration_matrices", ["durations"], columns, REVISION, compute, batch_rows=4)
+    return apply(step, dataset)
+
+
+def _recipe(recipe: Recipe | str) -> Recipe:
+    return recipe if isinstance(recipe, Recipe) else Recipe.named(recipe)
+
+
+def _source_column(vocab: Vocab) -> str:
+    if not isinstance(vocab, Vocab):
+        raise OptionError(
+            f"vocab is {vocab!r}. Give corpus.vocab, Vocab.from_file(...) or Vocab.from_texts(...)."
+        )
+    return "phones" if vocab.tokens == "phones" else "text"
+
+
+def _token_row(ids: list[int]) -> Row:
+    return {"token_ids": np.array(ids, np.int32), "num_tokens": len(ids)}
+
+
+def _placeholders(counts: int, ids: Sequence[int] | None, phones: Sequence[str] | None) -> list[str]:
+    """Frame counts need only the number of tokens. An end token, id 1, may come without a count."""
+    if ids is None:
+        return ["?"] * (counts if phones is None else len(phones))
+    return ["?"] * (len(ids) - (counts == len(ids) - 1 and ids[-1] == 1))
+
+
+def _checked_seconds(row: Row, recipe: Recipe) -> float:
+    """The length of the whole clip. Raises ClipError if the row's frames are not this recipe's."""
+    if row.get("seconds") is None:
+        return float(row["num_frames"] * recipe.hop_length / recipe.sample_rate)
+    whole = round(row["seconds"] * recipe.sample_rate)
+    expected = recipe.num_frames(row.get("end_sample", whole) - row.get("start_sample", 0))
+    if abs(expected - row["num_frames"]) > recipe.frame_multiple:
+        raise ClipError(
+            "duration_mismatch",
+            f"its mel has {row['num_frames']} frames where {recipe.name} gives {expected}; "
+            "use the recipe that add_mels had",
+        )
+    return float(row["seconds"])

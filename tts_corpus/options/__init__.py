@@ -1,0 +1,1 @@
+"""The options that commands share, and reading them from corpus.toml."""

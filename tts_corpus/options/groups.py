@@ -1,0 +1,160 @@
+"""Every option, defined once: a field here is a flag, a corpus.toml key and a keyword of ``build``.
+
+A command takes the groups that it needs. This module is read for --help, so it imports nothing heavy.
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+MAX_SECONDS = 600.0
+
+
+def _option(default: Any, metavar: str | None, help: str, **more: Any) -> Any:
+    """A value must exceed ``above``, and ``flags`` replaces the flag made from the name."""
+    return field(default=default, metadata={"metavar": metavar, "help": help, **more})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """How a source is read."""
+
+    audio_dir: Path | None = _option(None, "DIR", "Where the audio is, if not near the transcript.")
+    columns: str | tuple[str, ...] | None = _option(
+        None, "NAMES", "The transcript's columns, such as id,raw_text,text. [default: recognised]"
+    )
+    encoding: str | None = _option(None, "NAME", "The transcript's encoding, if not UTF-8 or UTF-16.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextOptions:
+    """How a text becomes letters or phones."""
+
+    normalizer: str = _option("default", "NAME", "default, lower, dctts or english.")
+    g2p: Literal["espeak", "festival"] | None = _option(None, "espeak|festival", "Make phones from the text.")
+    language: str | None = _option(None, "CODE", "The language of the text, such as de or en-us.")
+    lexicon: Path | None = _option(None, "FILE", "Pronunciations that override --g2p.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenOptions:
+    """How symbols and speakers become ids."""
+
+    tokens: Literal["letters", "phones"] | None = _option(
+        None, "letters|phones", "What token_ids count. [default: phones where there are any]"
+    )
+    vocab: Path | None = _option(None, "FILE", "A vocabulary to use verbatim, one symbol a line.")
+    speakers: Path | None = _option(None, "FILE", "A speaker list to use verbatim, one name a line.")
+    eos: bool | None = _option(
+        None, None, "End each text with an end token. [default: letters only]", flags=("--eos/--no-eos",)
+    )
+    unknown: bool = _option(
+        False, None, "Map symbols outside --vocab to <unk> instead of rejecting the clip."
+    )
+    speaker_phones: bool = _option(False, None, "Give each speaker a set of phones of their own.")
+    prompts: Path | None = _option(None, "FILE", "Texts without audio, stored as the config 'prompts'.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions:
+    """Which clips are held out."""
+
+    validation: int | float | None = _option(None, "N|FRACTION", "Hold out so many clips for validation.")
+    test: int | float | None = _option(None, "N|FRACTION", "Hold out so many clips for test.")
+    validation_pattern: str | None = _option(None, "TEXT", "Ids that contain this are validation.")
+    test_pattern: str | None = _option(None, "TEXT", "Ids that contain this are test.")
+    validation_speakers: tuple[str, ...] = _option((), "NAMES", "Speakers held out for validation.")
+    test_speakers: tuple[str, ...] = _option((), "NAMES", "Speakers held out for test.")
+    validation_transcript: Path | None = _option(None, "FILE", "A transcript of the validation clips.")
+    test_transcript: Path | None = _option(None, "FILE", "A transcript of the test clips.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimingOptions:
+    """Where durations and the user's own arrays come from."""
+
+    alignments: Path | None = _option(None, "DIR", "TextGrids, HTS labels or .npy frame counts, one a clip.")
+    duration_hop: float | None = _option(
+        None, "SECONDS", "The frame step of given durations. [default: the first recipe's]", above=0
+    )
+    trim_pauses: bool = _option(False, None, "Cut the aligned pauses at each end from tokens and features.")
+    drop_empty_tokens: bool = _option(False, None, "Remove tokens that last no time, as Merlin labels do.")
+    arrays: tuple[str, ...] = _option(
+        (),
+        "NAME[:WIDTH]=DIR",
+        "Your own .npy files, one a clip; NAME is token_*, frame_* or attention_guide. Repeatable.",
+        flags=("--array", "--arrays"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureOptions:
+    """What is computed from the sound."""
+
+    recipes: tuple[Any, ...] = _option(
+        ("hifigan",),
+        "NAME",
+        "A recipe to compute; repeatable. [default: hifigan]",
+        flags=("--recipe", "--recipes"),
+    )
+    peak: float | None = _option(None, "LEVEL", "Scale each clip to this peak, such as 0.95, for features.")
+    trim_db: float | None = _option(None, "DB", "Cut edges that are this far below the loudest part.")
+    float16: bool = _option(False, None, "Store mels as float16.")
+    pitch: bool | None = _option(
+        None, None, "Store pitch and energy. [default: fastspeech2 only]", flags=("--pitch/--no-pitch",)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterOptions:
+    """Which clips are left out."""
+
+    max_tokens: int | None = _option(None, "N", "Leave out clips with more tokens.", above=0)
+    max_frames: int | None = _option(
+        None, "N", "Leave out clips with more frames of the first recipe.", above=0
+    )
+    min_seconds: float | None = _option(None, "SECONDS", "Leave out shorter clips.")
+    max_seconds: float | None = _option(None, "SECONDS", "Leave out longer clips. [default: 600]", above=0)
+    limit: int | None = _option(None, "N", "Keep only the first N training clips.", above=0)
+    exclude: Path | None = _option(
+        None, "FILE", "Ids to leave out, one a line, as the audit report saves them."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerOptions:
+    """How many processes do the work."""
+
+    jobs: int | None = _option(None, "N", "Worker processes. [default: one a core]", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputOptions:
+    """How a corpus is written."""
+
+    base: str | None = _option(
+        None, "CORPUS", "Continue the ids and splits of a folder or org/name[@version]."
+    )
+    shard_mb: float | None = _option(
+        None, "MB", "Audio per shard. [default: 64; more for huge corpora]", above=0
+    )
+    scheduler: str | None = _option(None, "ADDRESS", "Run on this Dask cluster.")
+    strict: bool = _option(False, None, "Fail, and publish nothing, if any line is rejected for a fault.")
+    dry_run: bool = _option(False, None, "Show how the transcript reads and write nothing.")
+    # A table, so it has no flag.
+    card: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(
+    OutputOptions,
+    WorkerOptions,
+    FilterOptions,
+    FeatureOptions,
+    TimingOptions,
+    SplitOptions,
+    TokenOptions,
+    TextOptions,
+    ReadingOptions,
+):
+    """All the options of a build."""

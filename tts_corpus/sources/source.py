@@ -1,0 +1,61 @@
+"""What every kind of source gives a build."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, Self
+
+import pyarrow as pa
+
+from tts_corpus.errors import Rejection
+from tts_corpus.format import arrow
+from tts_corpus.format.columns import TEXT_COLUMNS
+from tts_corpus.options.groups import Options
+
+BATCH_ROWS = 2048
+
+# A source may leave out any but the first three.
+RECORD: Mapping[str, pa.DataType] = {
+    "id": pa.string(),
+    "line": pa.int64(),  # Where a rejection points to, from 1.
+    "split": pa.string(),
+    **{column.name: arrow.arrow_type(column) for column in TEXT_COLUMNS},
+    "stated_seconds": pa.float64(),
+    "frame_counts": pa.list_(pa.int32()),
+    "name": pa.string(),  # Of the audio, and safe to publish. It is null where no audio was found.
+    "path": pa.string(),  # Of the local file that is the audio, or that holds it.
+    "reference": pa.binary(),  # A packed AudioReference, unless the audio is that whole file.
+}
+
+
+class Source(ABC):
+    """``layout`` and ``columns`` tell the user how it was read, and ``size`` counts the clips with audio.
+
+    ``rejected`` has the lines that are no clip. Those that only lack their audio are in the batches too, with
+    no ``name``, so that their text can still be shown and counted. It is read after the batches.
+    """
+
+    layout: str
+    columns: Sequence[str]
+    size: int
+    rejected: Sequence[Rejection]
+
+    @classmethod
+    @abstractmethod
+    def open(cls, location: Any, options: Options) -> Self | None:
+        """None if ``location`` is not of this kind. Raises CorpusError if it is, and cannot be read."""
+
+    @abstractmethod
+    def batches(self) -> Iterator[pa.Table]:
+        """The clips in order, with the columns of RECORD. No id comes twice."""
+
+    def stamp(self) -> object:
+        """A value that changes when the source's text is edited, so that a build can warn of it."""
+        return None
+
+
+def in_batches(records: Iterable[Mapping[str, Any]]) -> Iterator[pa.Table]:
+    """For a source that reads a record at a time."""
+    records = iter(records)
+    while rows := list(islice(records, BATCH_ROWS)):
+        yield arrow.from_rows(rows, RECORD)

@@ -1,0 +1,63 @@
+"""A transcript, or a folder of clips, as a source."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from tts_corpus.format.arrow import Row
+from tts_corpus.options.groups import Options
+from tts_corpus.sources.source import Source, in_batches
+from tts_corpus.transcripts.records import Utterance
+from tts_corpus.transcripts.source import read_source
+
+
+class TranscriptSource(Source):
+    def __init__(self, path: Path, options: Options) -> None:
+        paths = {"train": path, "validation": options.validation_transcript, "test": options.test_transcript}
+        self._read = read = read_source(
+            {split: own for split, own in paths.items() if own},
+            columns=options.columns,
+            encoding=options.encoding,
+            audio_dir=options.audio_dir,
+        )
+        self.layout, self.columns = read.transcripts["train"].layout, read.transcripts["train"].columns
+        self.size, self.rejected = len(read.recordings), read.rejected
+
+    @classmethod
+    def open(cls, location: Any, options: Options) -> Self:
+        return cls(Path(location), options)
+
+    def batches(self) -> Iterator[pa.Table]:
+        return in_batches(self._records())
+
+    def stamp(self) -> object:
+        paths = (transcript.path for transcript in self._read.transcripts.values())
+        return [path.stat().st_ctime_ns for path in paths if path.is_file()]
+
+    def _records(self) -> Iterator[Row]:
+        recordings = iter(self._read.recordings)
+        found = next(recordings, None)
+        for split, transcript in self._read.transcripts.items():
+            for utterance in transcript.utterances:
+                record = record_of(utterance, split)
+                if found and found.utterance.id == utterance.id:
+                    record["path"], record["name"] = found.path, found.name
+                    found = next(recordings, None)
+                yield record
+
+
+def record_of(utterance: Utterance, split: str) -> Row:
+    return {
+        "id": utterance.id,
+        "line": utterance.line,
+        "split": split,
+        "text": utterance.text,
+        "raw_text": utterance.raw_text,
+        "phones": utterance.phones,
+        "speaker": utterance.speaker,
+        "language": utterance.language,
+        "stated_seconds": utterance.seconds,
+        "frame_counts": utterance.durations,
+    }

@@ -1,0 +1,148 @@
+"""FrontEnd: from a text to symbols and ids. Every command that reads a text comes through it."""
+
+import os
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from tts_corpus.errors import ClipError
+from tts_corpus.text.marks import SILENCE, is_mark
+from tts_corpus.text.normalize import normalize_all
+from tts_corpus.text.vocab import Vocab
+
+Tokens = Literal["letters", "phones"]
+
+
+@dataclass(frozen=True)
+class TextSettings:
+    """How text became ids; enough to do the same at inference. ``tokens`` is None for audio alone.
+
+    ``marks`` is false where the tokens are an aligner's labels, which have pauses but no word marks.
+    ``spelled`` says that those labels are the letters of the text.
+    """
+
+    tokens: Tokens | None = None
+    normalizer: str = "default"
+    eos: bool = False
+    unknown: bool = False
+    speaker_phones: bool = False
+    g2p: str | None = None
+    g2p_version: str | None = None
+    language: str | None = None
+    lexicon: dict[str, str] = field(default_factory=dict)
+    marks: bool = True
+    spelled: bool = False
+    trim_pauses: bool = False
+
+
+class Line(NamedTuple):
+    """What a source says of a clip."""
+
+    text: str | None
+    phones: Sequence[str] | None = None
+    language: str | None = None
+
+
+class Reading(NamedTuple):
+    """``letters`` is the normalised text. ``symbols`` are the tokens: the phones or the letters.
+
+    ``phones`` are the line's own or those of the G2P, and ``words`` spells each word that the G2P read.
+    """
+
+    letters: str
+    phones: Sequence[str] | None
+    symbols: Sequence[str]
+    words: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    settings: TextSettings
+
+    def letters(self, lines: Sequence[Line]) -> list[str]:
+        """Each text as the normaliser writes it; empty where there is none."""
+        written = iter(normalize_all([line.text for line in lines if line.text], self.settings.normalizer))
+        return [next(written) if line.text else "" for line in lines]
+
+    def read(self, lines: Sequence[Line]) -> list[Reading | ClipError]:
+        """A line with neither text nor phones has no symbols. The settings' language wins over a line's."""
+        letters = self.letters(lines)
+        found: list[Reading | ClipError] = [
+            Reading(own, line.phones, ()) for own, line in zip(letters, lines, strict=True)
+        ]
+        if self.settings.g2p:
+            from tts_corpus.text.g2p import phonemize_each
+
+            places = [place for place, line in enumerate(lines) if line.text]
+            answers = phonemize_each(
+                [letters[place] for place in places],
+                [self.settings.language or lines[place].language for place in places],
+                backend=self.settings.g2p,
+                lexicon=self._lexicon,
+            )
+            for place, answer in zip(places, answers, strict=True):
+                if isinstance(answer, ClipError):
+                    found[place] = answer
+                else:
+                    found[place] = Reading(letters[place], answer.phones, (), answer.words)
+        return [
+            own if isinstance(own, ClipError) else self._with_symbols(own, line)
+            for own, line in zip(found, lines, strict=True)
+        ]
+
+    def vocab(self, symbols: Sequence[str] | None, kind: Tokens) -> Vocab:
+        """The vocabulary of ``token_ids`` or, for letters where the tokens are phones, that of ``char_ids``.
+
+        With no ``symbols`` it is a new one.
+        """
+        text = self.settings
+        if symbols is None:
+            symbols = Vocab.from_texts([], tokens=kind, normalizer=text.normalizer).symbols
+        if kind != text.tokens:
+            return Vocab(symbols, tokens=kind, normalizer=text.normalizer)
+        rules = {"eos": text.eos, "unknown": text.unknown, "speaker_phones": text.speaker_phones}
+        return Vocab(symbols, tokens=kind, normalizer=text.normalizer, **rules)
+
+    def like_labels(self, symbols: Sequence[str], known: Container[str]) -> list[str]:
+        """Marked symbols as an aligner would label them: no word boundaries, and a pause for other marks."""
+        pause = next((label for label in (SILENCE, "sp", "pau") if label in known), None)
+        labels: list[str] = []
+        for symbol in [".", *symbols, "."]:
+            if not is_mark(symbol):
+                labels.append(symbol)
+            elif pause and symbol not in ("<>", " ", "'", "-", "<'s>", "<->") and labels[-1:] != [pause]:
+                labels.append(pause)
+        return labels[1:-1] if pause and self.settings.trim_pauses else labels
+
+    @cached_property
+    def _lexicon(self) -> dict[str, tuple[str, ...]]:
+        return {word: tuple(phones.split()) for word, phones in self.settings.lexicon.items()}
+
+    def _with_symbols(self, reading: Reading, line: Line) -> Reading | ClipError:
+        letters, phones, _, words = reading
+        if line.text is None and phones is None:
+            return reading
+        if self.settings.tokens == "phones" and (phones or not self.settings.spelled):
+            if not phones:
+                advice = "add them, or use --g2p or --tokens letters"
+                return ClipError("no_phones", f"the line has no phones; {advice}")
+            return Reading(letters, phones, phones, words)
+        if not letters.strip():
+            return ClipError(
+                "empty_text", f"the text {line.text or ''!r} leaves no letters; write what is said"
+            )
+        return Reading(letters, phones, letters.lower() if self.settings.spelled else letters)
+
+
+def g2p_settings(backend: str, lexicon: str | os.PathLike[str] | None) -> dict[str, Any]:
+    """The TextSettings that say how phones are made. Raises CorpusError if the back end is missing."""
+    from tts_corpus.text.g2p import backend_version, read_lexicon
+
+    words = read_lexicon(Path(lexicon)) if lexicon else {}
+    return {
+        "g2p": backend,
+        "g2p_version": backend_version(backend),
+        "lexicon": {word: " ".join(phones) for word, phones in words.items()},
+    }
