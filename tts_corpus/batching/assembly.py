@@ -1,15 +1,15 @@
-"""Padding the parts of clips into the arrays of one batch."""
+"""Padding the members' arrays into the arrays of one batch."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from tts_corpus.batching.clip import Array
-from tts_corpus.batching.fields import COMPANIONS, Axis, axes_of, field
-from tts_corpus.batching.part import Part
+from tts_corpus.batching.batch_member import BatchMember
+from tts_corpus.batching.checked_row import Array
+from tts_corpus.batching.fields import COMPANIONS, PaddedAxis, axes_of, field
 from tts_corpus.batching.rows import Row
-from tts_corpus.batching.settings import Settings, round_up
+from tts_corpus.batching.settings import CollatorOptions, round_up
 
 _ALIGNMENT = 64
 
@@ -22,19 +22,19 @@ def _aligned_empty(shape: tuple[int, ...], dtype: str) -> Array:
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-class Assembly:
-    def __init__(self, rows: Sequence[Row], settings: Settings, epoch: int) -> None:
+class BatchAssembly:
+    def __init__(self, rows: Sequence[Row], settings: CollatorOptions, epoch: int) -> None:
         self._settings = settings
         self._fields = settings.fields_for(rows[0])
-        self._parts = [Part(row, place, settings, epoch) for place, row in enumerate(rows)]
-        self._sizes: dict[Axis, int] = {}
+        self._members = [BatchMember(row, place, settings, epoch) for place, row in enumerate(rows)]
+        self._sizes: dict[PaddedAxis, int] = {}
 
     def batch(self) -> dict[str, Array]:
         batch = {name: self._field(name) for name in self._fields}
         axes = axes_of(self._fields)
         for axis, (lengths, mask) in COMPANIONS.items():
             if axis in axes:
-                batch[lengths] = np.array([part.length(axis) for part in self._parts], np.int64)
+                batch[lengths] = np.array([member.length(axis) for member in self._members], np.int64)
                 if mask:
                     batch[mask] = np.arange(self._size(axis)) < batch[lengths][:, None]
         return batch
@@ -43,11 +43,11 @@ class Assembly:
         kind = field(name)
         sizes = [self._size(axis) for axis in kind.axes]
         if name == "duration_matrix":
-            matrix = np.zeros((len(self._parts), *sizes), kind.dtype)
-            for rows, part in zip(matrix, self._parts, strict=True):
-                rows[np.arange(len(part.kept_tokens)), part.kept_tokens] = 1
+            matrix = np.zeros((len(self._members), *sizes), kind.dtype)
+            for rows, member in zip(matrix, self._members, strict=True):
+                rows[np.arange(len(member.kept_tokens)), member.kept_tokens] = 1
             return matrix
-        values = [part.values(name) for part in self._parts]
+        values = [member.values(name) for member in self._members]
         if not sizes:
             return np.array(values, kind.dtype)
         if name == "attention_guide":
@@ -63,28 +63,28 @@ class Assembly:
         silence = recipe.pad_value if name == "mel" else recipe._linear_pad_value if name == "linear" else 0
         width = values[0].shape[1:]
         batch = _aligned_empty((len(values), size, *width), dtype)  # Each cell is written once, below.
-        for padded, array, part in zip(batch, values, self._parts, strict=True):
+        for padded, array, member in zip(batch, values, self._members, strict=True):
             if array.shape[1:] != width:
-                raise part.fault(
+                raise member.fault(
                     f"has a {name} of shape {array.shape}, but the first clip's is {width} wide."
                 )
             padded[: len(array)] = array
             padded[len(array) :] = silence
         return batch
 
-    def _size(self, axis: Axis) -> int:
+    def _size(self, axis: PaddedAxis) -> int:
         if axis not in self._sizes:
             self._sizes[axis] = self._measure(axis)
         return self._sizes[axis]
 
-    def _measure(self, axis: Axis) -> int:
+    def _measure(self, axis: PaddedAxis) -> int:
         settings = self._settings
         if axis == "full":
             return self._size("frames") * settings.reduction
         fixed = settings.fixed_size(axis)
         if axis == "samples" and (fixed or settings.frame_multiple > 1):
             return settings.samples_under(self._size("frames"))
-        longest = max(self._parts, key=lambda part: part.room(axis))
+        longest = max(self._members, key=lambda member: member.room(axis))
         needed = longest.room(axis)
         if fixed is None:
             multiples = {"frames": settings.frame_multiple, "samples": 1}

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.batching.assembly import Assembly
+from tts_corpus.batching.assembly import BatchAssembly
+from tts_corpus.batching.checked_row import Array
 from tts_corpus.batching.checks import check_counts
-from tts_corpus.batching.clip import Array
 from tts_corpus.batching.rows import as_rows
-from tts_corpus.batching.settings import Settings
+from tts_corpus.batching.settings import CollatorOptions
 from tts_corpus.errors import CorpusError
 
 
@@ -37,6 +37,11 @@ class Collator:
 
     Raises:
         OptionError: An option is unknown, out of range or at odds with another.
+
+    >>> rows = [{"token_ids": [4, 5], "durations": [1, 2]}, {"token_ids": [6], "durations": [2]}]
+    >>> batch = Collator("hifigan", fields=["token_ids", "durations"])(rows)
+    >>> batch["token_ids"].tolist(), batch["token_lengths"].tolist()
+    ([[4, 5], [6, 0]], [2, 1])
     """
 
     def __init__(
@@ -59,7 +64,7 @@ class Collator:
         per_speaker: bool = False,
         seed: int = 0,
     ) -> None:
-        self._settings = Settings(
+        self._settings = CollatorOptions(
             recipe=recipe if isinstance(recipe, Recipe) else Recipe.named(recipe),
             fields=None if fields is None else (fields,) if isinstance(fields, str) else tuple(fields),
             token_multiple=token_multiple,
@@ -94,4 +99,4 @@ class Collator:
         found = as_rows(rows, self._settings.columns)
         if not found:
             raise CorpusError("A batch needs at least one row, with a column that the collator reads.")
-        return Assembly(found, self._settings, self._epoch if epoch is None else epoch).batch()
+        return BatchAssembly(found, self._settings, self._epoch if epoch is None else epoch).batch()

@@ -17,7 +17,7 @@ class EpochBatch(list[Any]):
         self.epoch = epoch
 
 
-class Epochs:
+class ResumableBatches:
     """Passes over batches whose order depends only on the settings and the epoch."""
 
     def __init__(self, settings: str) -> None:

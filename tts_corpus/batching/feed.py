@@ -11,28 +11,21 @@ import datasets
 import numpy as np
 
 from tts_corpus.audio.recipe import Recipe
+from tts_corpus.batching.checked_row import Array
 from tts_corpus.batching.checks import check_counts
-from tts_corpus.batching.clip import Array
 from tts_corpus.batching.collator import Collator
-from tts_corpus.batching.epochs import EpochBatch, Epochs
+from tts_corpus.batching.epochs import EpochBatch, ResumableBatches
 from tts_corpus.batching.lengths import FRAME_COLUMNS, length_column, measure
-from tts_corpus.batching.plan import BatchOptions, Plan
+from tts_corpus.batching.plan import BatchOptions, BatchPlan
 from tts_corpus.batching.rows import Row, TableRows, as_rows
 from tts_corpus.batching.sampler import BucketSampler
-from tts_corpus.batching.settings import Settings
+from tts_corpus.batching.settings import CollatorOptions
+from tts_corpus.datasets_internals import is_split_by_node, table_places
 from tts_corpus.errors import OptionError
 from tts_corpus.format.provenance import made_by_another
 from tts_corpus.hashing import digest_values
 
 _ROWS_PER_READ = 64
-
-
-def table_places(dataset: datasets.Dataset) -> Array | None:
-    """Where each row lies in ``dataset.data``, after a select, filter or shuffle; None if they are in order.
-
-    The public route, indexing the dataset, makes an Arrow slice of every column for every row.
-    """
-    return None if dataset._indices is None else dataset._indices.column(0).to_numpy()
 
 
 def dataset_lengths(dataset: datasets.Dataset, column: str, recipe: Recipe | None) -> Array:
@@ -42,7 +35,7 @@ def dataset_lengths(dataset: datasets.Dataset, column: str, recipe: Recipe | Non
 class DatasetRows:
     """A dataset as a DataLoader sees it. Pickled, a memory-mapped one is only the names of its files."""
 
-    def __init__(self, dataset: datasets.Dataset, settings: Settings) -> None:
+    def __init__(self, dataset: datasets.Dataset, settings: CollatorOptions) -> None:
         self._dataset = dataset
         self._settings = settings
 
@@ -79,7 +72,7 @@ class StreamedRows:
         return rows
 
 
-class StreamSampler(Epochs):
+class StreamSampler(ResumableBatches):
     """Buckets a stream within a buffer, while a thread reads the next one.
 
     All ranks read the same stream and plan alike, which is how they get equally many batches without talking.
@@ -88,7 +81,7 @@ class StreamSampler(Epochs):
     def __init__(
         self,
         stream: datasets.IterableDataset,
-        settings: Settings,
+        settings: CollatorOptions,
         options: BatchOptions,
         by: str | None,
         buffer_size: int,
@@ -97,7 +90,7 @@ class StreamSampler(Epochs):
             raise OptionError(
                 'batch_size="all" would hold a whole stream in memory. Load it without streaming.'
             )
-        if stream._distributed and options.world_size > 1:
+        if is_split_by_node(stream) and options.world_size > 1:
             raise OptionError(
                 "This stream is already split by node, and sharing it among ranks again would leave clips "
                 "out. Pass world_size=1, or the whole stream."
@@ -131,9 +124,8 @@ class StreamSampler(Epochs):
                 number, last = number + 1, len(new_rows) < self._buffer_size
                 if not last:
                     ahead = reader.submit(self._read, tables, self._buffer_size)
-                steps = list(
-                    Plan(lengths, options if last else replace(options, drop_last=True)).steps(epoch, number)
-                )
+                plan = BatchPlan(lengths, options if last else replace(options, drop_last=True))
+                steps = list(plan.steps(epoch, number))
                 # Clips that fill no step wait for the next buffer. So does one whole step, which leaves
                 # enough clips to share among the ranks however few the stream ends with.
                 waiting = np.ones(len(rows), bool)
@@ -162,7 +154,7 @@ class StreamSampler(Epochs):
 
 
 @dataclass(frozen=True)
-class Feed:
+class BatchFeed:
     """``rows.__getitems__`` turns each of the sampler's batches into rows that know their epoch."""
 
     sampler: BucketSampler | StreamSampler
@@ -177,18 +169,18 @@ def open_feed(
     by: str | None,
     buffer_size: int,
     initial_epoch: int,
-) -> Feed:
+) -> BatchFeed:
     """Raises OptionError for anything but one split, a Collator and sound options."""
     check_counts(least=1, buffer_size=buffer_size)
     if not isinstance(collator, Collator):
         raise OptionError(f"collator must be a tts_corpus.Collator; found {type(collator).__name__}.")
     settings = collator._settings
     if isinstance(dataset, datasets.IterableDataset):
-        feed = Feed(StreamSampler(dataset, settings, options, by, buffer_size), StreamedRows())
+        feed = BatchFeed(StreamSampler(dataset, settings, options, by, buffer_size), StreamedRows())
     elif isinstance(dataset, datasets.Dataset):
         column = length_column(by, dataset.column_names)
         lengths = _budgeted(dataset_lengths(dataset, column, settings.recipe), column, settings, options)
-        feed = Feed(BucketSampler(lengths, **vars(options)), DatasetRows(dataset, settings))
+        feed = BatchFeed(BucketSampler(lengths, **vars(options)), DatasetRows(dataset, settings))
     else:
         raise OptionError(
             f'Pass one split, such as corpus.load("train", recipe=...); found {type(dataset).__name__}.'
@@ -203,7 +195,7 @@ def open_feed(
     return feed
 
 
-def _budgeted(lengths: Array, column: str, settings: Settings, options: BatchOptions) -> Array:
+def _budgeted(lengths: Array, column: str, settings: CollatorOptions, options: BatchOptions) -> Array:
     """The lengths to plan with: a budget of frames has to pay for the collator's own padding too."""
     if column not in FRAME_COLUMNS:
         return lengths

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
-from tts_corpus.batching.clip import CUT_COLUMNS
 from tts_corpus.errors import OptionError
+from tts_corpus.format.columns import COLUMNS, CUT_COLUMNS, find_column
 
 # "full" is frames before reduction.
-Axis = Literal["tokens", "chars", "frames", "full", "samples"]
+PaddedAxis = Literal["tokens", "chars", "frames", "full", "samples"]
 
 
 @dataclass(frozen=True)
@@ -16,33 +16,26 @@ class Field:
     """``axes`` are those that are padded; the batch axis comes before them and a fixed width may follow."""
 
     dtype: str
-    axes: tuple[Axis, ...] = ()
+    axes: tuple[PaddedAxis, ...] = ()
     columns: tuple[str, ...] = ()
 
 
 _GUIDE_COLUMNS = ("attention_guide", "attention_guide_shape")
 
-FIELDS = {
-    "id": Field("str"),
-    "speaker_id": Field("int64"),
-    "token_ids": Field("int64", ("tokens",)),
-    "char_ids": Field("int64", ("chars",), ("char_ids",)),
-    "mel": Field("float32", ("frames",), ("mel",)),
+# Every other field is a batched Column.
+COMPUTED = {
     "linear": Field("float32", ("full",), ("audio",)),
     "waveform": Field("float32", ("samples",), ("audio",)),
-    "durations": Field("int64", ("tokens",), ("durations",)),
     "duration_matrix": Field("float32", ("frames", "tokens"), ("durations",)),
     "positions": Field("float32", ("frames",), ("durations", "token_ids")),
     "attention_guide": Field("float32", ("tokens", "frames"), _GUIDE_COLUMNS),
-    "pitch": Field("float32", ("frames",), ("pitch",)),
     "voiced": Field("bool", ("frames",), ("pitch",)),
-    "energy": Field("float32", ("frames",), ("energy",)),
-    "token_pitch": Field("float32", ("tokens",), ("token_pitch",)),
-    "token_energy": Field("float32", ("tokens",), ("token_energy",)),
 }
+# The fields whose type in a batch is not that of their column.
+_BATCH_TYPES = {"id": "str"} | dict.fromkeys(("speaker_id", "token_ids", "char_ids", "durations"), "int64")
 
 # The keys that come with any field on an axis: its lengths, and its mask if it has one.
-COMPANIONS: dict[Axis, tuple[str, str | None]] = {
+COMPANIONS: dict[PaddedAxis, tuple[str, str | None]] = {
     "tokens": ("token_lengths", "token_mask"),
     "chars": ("char_lengths", "char_mask"),
     "frames": ("mel_lengths", "mel_mask"),
@@ -53,25 +46,27 @@ _OWNERS = {"tokens": "token_ids", "chars": "char_ids", "frames": "mel", "samples
 
 def field(name: str) -> Field:
     """Raises OptionError for a name that is no field."""
-    if name in FIELDS:
-        return FIELDS[name]
+    if name in COMPUTED:
+        return COMPUTED[name]
     for axis, keys in COMPANIONS.items():
         if name in keys:
             raise OptionError(f"{name} comes with its field: ask for {_OWNERS[axis]!r} instead.")
-    if str(name).startswith(("token_", "frame_")):
-        return Field("float32", ("tokens" if name.startswith("token_") else "frames",), (name,))
+    if (column := find_column(str(name))) and column.batched:
+        axes = (cast(PaddedAxis, column.axis),) if column.axis else ()
+        return Field(_BATCH_TYPES.get(name, column.dtype), axes, (name,))
+    choices = [*(column.name for column in COLUMNS.values() if column.batched), *COMPUTED]
     raise OptionError(
-        f"There is no field {name!r}. Choose from: {', '.join(FIELDS)}, "
+        f"There is no field {name!r}. Choose from: {', '.join(choices)}, "
         "or an array of your own, whose name starts with token_ or frame_."
     )
 
 
-def axes_of(names: Iterable[str]) -> set[Axis]:
+def axes_of(names: Iterable[str]) -> set[PaddedAxis]:
     """The axes whose lengths a batch of these fields holds."""
     return {"frames" if axis == "full" else axis for name in names for axis in field(name).axes}
 
 
-def padded_axes(key: str) -> tuple[Axis, ...]:
+def padded_axes(key: str) -> tuple[PaddedAxis, ...]:
     """Those of any key of a batch, lengths and masks included."""
     for axis, (lengths, mask) in COMPANIONS.items():
         if key in (lengths, mask):
@@ -97,5 +92,5 @@ def columns_for(names: Collection[str], available: Collection[str]) -> list[str]
     if any(name in names and name not in available for name in ("mel", "energy")):
         wanted.add("audio")
     if "audio" in wanted:
-        wanted.update(CUT_COLUMNS)
+        wanted.update(column.name for column in CUT_COLUMNS)
     return [column for column in available if column in wanted]

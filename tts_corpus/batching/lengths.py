@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tts_corpus.audio.decode import audio_bytes, probe
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.batching.clip import Array
+from tts_corpus.batching.checked_row import Array
 from tts_corpus.batching.rows import TableRows, storage
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 

@@ -18,6 +18,11 @@ def order_by_bucket(
     ``shuffle`` off. ``by`` is the column to bucket by: by default frames, or tokens where there is no audio.
 
     Raises OptionError for a stream, an unknown column or an option out of range.
+
+    >>> train = tc.Corpus("out").load("train", recipe="hifigan")
+    >>> frames = order_by_bucket(train, batch_size=4)[:4]["num_frames"]
+    >>> max(frames) / min(frames) < 1.5
+    True
     """
     if not isinstance(dataset, datasets.Dataset):
         raise OptionError(f"Only a datasets.Dataset can be ordered; found {type(dataset).__name__}.")

@@ -53,7 +53,7 @@ class BatchOptions:
         return " ".join(f"{name}={value}" for name, value in vars(self).items() if name != "rank")
 
 
-class Plan:
+class BatchPlan:
     """The batches of any epoch, for all ranks. A step is one batch for each rank."""
 
     def __init__(self, lengths: ArrayLike, options: BatchOptions) -> None:
@@ -104,6 +104,9 @@ class Plan:
         if options.shuffle:
             steps = rng.permuted(steps[rng.permutation(len(steps))], axis=1)
         return order, [0, *np.cumsum(sizes).tolist()], steps
+
+
+Plan = BatchPlan  # Its name in the pickles of the first release.
 
 
 def _checked(lengths: ArrayLike) -> NDArray[np.float64]:

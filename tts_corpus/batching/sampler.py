@@ -6,12 +6,12 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from tts_corpus.batching.epochs import EpochBatch, Epochs
-from tts_corpus.batching.plan import BatchOptions, Plan
+from tts_corpus.batching.epochs import EpochBatch, ResumableBatches
+from tts_corpus.batching.plan import BatchOptions, BatchPlan
 from tts_corpus.hashing import digest_bytes, digest_values
 
 
-class BucketSampler(Epochs):
+class BucketSampler(ResumableBatches):
     """Yields lists of row indices: batches of clips with similar lengths, in random order.
 
     Each pass is the next epoch, and ``set_epoch`` chooses one. The order depends only on the seed and the
@@ -29,6 +29,9 @@ class BucketSampler(Epochs):
 
     Raises:
         OptionError: An option or a length is out of range, or one clip alone is over ``max_frames``.
+
+    >>> sorted(sorted(batch) for batch in BucketSampler([90, 10, 95, 12], batch_size=2))
+    [[0, 2], [1, 3]]
     """
 
     def __init__(
@@ -52,7 +55,7 @@ class BucketSampler(Epochs):
             rank=rank,
             world_size=world_size,
         )
-        self._plan = Plan(lengths, options)
+        self._plan = BatchPlan(lengths, options)
         self._rank = rank
         super().__init__(digest_values(options.shared(), digest_bytes(self._plan.lengths.data)))
         if len(self._plan.lengths) and not len(self):

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from tts_corpus.audio.recipe import Recipe
+from tts_corpus.batching.checked_row import Array
 from tts_corpus.batching.checks import check_counts
-from tts_corpus.batching.clip import Array
-from tts_corpus.batching.fields import Axis, columns_for, default_fields, field
+from tts_corpus.batching.fields import PaddedAxis, columns_for, default_fields, field
 from tts_corpus.errors import OptionError
 
 STANDARDISED = ("pitch", "energy", "token_pitch", "token_energy")
@@ -20,7 +20,7 @@ def round_up(count: int, multiple: int) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class CollatorOptions:
     """Collator describes each of these."""
 
     recipe: Recipe
@@ -95,7 +95,7 @@ class Settings:
         """Those of the available columns that collating reads."""
         return columns_for(self.fields_for(available), available)
 
-    def fixed_size(self, axis: Axis) -> int | None:
+    def fixed_size(self, axis: PaddedAxis) -> int | None:
         """The size of an axis, if it is the same in every batch."""
         if axis in ("tokens", "chars"):
             return self.fixed_tokens
@@ -117,3 +117,6 @@ class Settings:
             return np.full(len(num_frames), fixed)
         multiple = self.reduction * self.frame_multiple
         return np.asarray(np.ceil(num_frames / multiple) * multiple)
+
+
+Settings = CollatorOptions  # Its name in the pickles of the first release.

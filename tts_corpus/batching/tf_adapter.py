@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from tts_corpus.batching.clip import Array
+from tts_corpus.batching.checked_row import Array
 from tts_corpus.batching.collator import Collator
-from tts_corpus.batching.feed import DatasetRows, Feed, StreamSampler, open_feed
+from tts_corpus.batching.feed import BatchFeed, DatasetRows, StreamSampler, open_feed
 from tts_corpus.batching.fields import padded_axes
 from tts_corpus.batching.plan import BatchOptions
 from tts_corpus.batching.tf_source import from_passes
@@ -37,6 +37,10 @@ def to_tf_dataset(
 
     Raises OptionError as ``to_torch`` does, and CorpusError if the first row is missing or faulty.
     The fault of a later row arrives as a TensorFlow error with our message in it.
+
+    >>> train = tc.Corpus("out").load("train", recipe="hifigan")
+    >>> to_tf_dataset(train, tc.Collator("hifigan"), batch_size=8).element_spec["mel"].shape
+    TensorShape([None, None, 80])
     """
     tf = require("tensorflow", "tf")
     options = BatchOptions(batch_size, max_frames, shuffle, drop_last, seed, rank, world_size)
@@ -63,7 +67,7 @@ def to_tf_dataset(
     return batches.prefetch(_PREFETCHED_BATCHES).with_options(lazy)
 
 
-def _first_rows(feed: Feed) -> Any:
+def _first_rows(feed: BatchFeed) -> Any:
     if isinstance(feed.sampler, StreamSampler):
         rows = feed.sampler.first_rows()
     else:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tts_corpus.batching.clip import Array
+from tts_corpus.batching.checked_row import Array
 from tts_corpus.errors import CorpusError
 
 # TensorFlow does not say when an iterator is abandoned, so the least recently read ones are closed.

@@ -44,6 +44,11 @@ def to_torch(
 
     Raises:
         OptionError: An option is out of range, or the dataset has no such column.
+
+    >>> train = tc.Corpus("out").load("train", recipe="hifigan")
+    >>> loader = to_torch(train, tc.Collator("hifigan"), batch_size=8)
+    >>> sorted(len(batch["mel"]) for batch in loader)
+    [4, 8, 8]
     """
     distributed = require("torch", "torch").distributed
     from tts_corpus.batching.torch_loader import Loader, ToTensors

@@ -7,10 +7,7 @@ from typing import Any
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
-from tts_corpus.format.manifest import (
-    DEFAULT,
-    PROMPTS,
-)
+from tts_corpus.format.manifest import DEFAULT, PROMPTS
 from tts_corpus.format.provenance import noted
 from tts_corpus.text import inference
 from tts_corpus.text.vocab import Vocab
@@ -121,9 +118,10 @@ class Corpus:
         return inference.encode(text, vocab, manifest.settings, settings, speaker)
 
     def _dataset(self, config: str, split: str, streaming: bool) -> Any:
-        from datasets import Features
+        from datasets import Dataset, Features
         from datasets.exceptions import DatasetGenerationError
-        from datasets.io.parquet import ParquetDatasetReader
+
+        from tts_corpus.datasets_internals import parquet_stream
 
         shards = self._reader.shards(config, split)
         places = (
@@ -133,10 +131,10 @@ class Corpus:
         )
         patterns = [place if "://" in place else glob.escape(place) for place in places]
         features = Features.from_dict(self._reader.manifest.features[config])
+        if streaming:
+            return parquet_stream(patterns, features, split)
         try:
-            return ParquetDatasetReader(
-                {split: patterns}, split=split, features=features, streaming=streaming
-            ).read()
+            return Dataset.from_parquet(patterns, split=split, features=features)
         except DatasetGenerationError as error:
             raise CorpusError(
                 f"Cannot load {self._reader.location}: {error.__cause__}. Run tts-corpus verify."

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from datasets.utils.file_utils import xopen
 
 from tts_corpus.audio.decode import Samples, audio_bytes, decode, mixed_down, resample
+from tts_corpus.datasets_internals import open_url
 from tts_corpus.errors import ClipError
 from tts_corpus.hashing import digest_bytes
 
@@ -55,6 +55,6 @@ def _bytes(cell: Any) -> bytes:
             "not_audio", f"its audio is {cell!r:.40}, not an Audio cell, a path or a file's bytes"
         )
     if "://" in found:  # A streamed dataset names files on the Hub or inside archives.
-        with xopen(found, "rb") as file:
+        with open_url(found) as file:
             return bytes(file.read())
     return audio_bytes(found)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from tts_corpus.datasets_internals import selected_like, stream_format, table_places, without_selection
 from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
@@ -86,7 +87,7 @@ def _apply_lazily(step: Step, dataset: Any, kept: list[str], features: Any) -> A
     mapped = dataset.with_format("arrow").map(
         extend, batched=True, batch_size=step.batch_rows, features=known
     )
-    return mapped.with_format(dataset._formatting and dataset._formatting.format_type)
+    return mapped.with_format(stream_format(dataset))
 
 
 def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_proc: int | None) -> Any:
@@ -95,10 +96,10 @@ def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_
     After a select or a shuffle, joining would copy the audio to flatten the order. So the new columns are
     laid out like the underlying table, with nulls for rows not selected, and the order is put back on.
     """
-    whole = datasets.Dataset(dataset.data, info=dataset.info.copy(), fingerprint=dataset._fingerprint)
-    wanted = np.full(len(whole), dataset._indices is None)
-    if dataset._indices is not None:
-        wanted[dataset._indices.column(0).to_numpy()] = True
+    whole, places = without_selection(dataset), table_places(dataset)
+    wanted = np.full(len(whole), places is None)
+    if places is not None:
+        wanted[places] = True
     source = whole.select_columns([name for name in whole.column_names if name in ("id", *step.inputs)])
     key = _content_key(step, source.data.table, wanted)
     if not wanted.any():
@@ -121,19 +122,11 @@ def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_
     )
     parts = [whole.select_columns(kept)] if kept else []
     joined = datasets.concatenate_datasets([*parts, added.with_format(None)], axis=1)
-    result = datasets.Dataset(
-        joined.data,
-        info=joined.info,
-        split=dataset.split,
-        indices_table=dataset._indices,
-        fingerprint=digest_values(dataset._fingerprint, key),
-    )
-    shown = dataset._format_columns
-    if shown is not None:
-        shown = [name for name in result.column_names if name in shown or name in step.features]
-    return result.with_format(
-        dataset._format_type, shown, dataset._output_all_columns, **dataset._format_kwargs
-    )
+    result, style = selected_like(dataset, joined, key), dataset.format
+    shown = None
+    if style["columns"] != dataset.column_names:
+        shown = [name for name in result.column_names if name in style["columns"] or name in step.features]
+    return result.with_format(style["type"], shown, style["output_all_columns"], **style["format_kwargs"])
 
 
 def _selected_columns(batch: pa.Table, places: list[int], step: Step, wanted: NDArray[np.bool_]) -> pa.Table:

@@ -71,6 +71,10 @@ def add_mels(
     """Add ``mel`` [frames, n_mels], ``num_frames``, ``seconds`` and whatever else the recipe stores.
 
     ``column`` is an ``Audio`` feature, decoded or not, or a column of paths. The cache holds no audio.
+
+    >>> row = add_mels(tc.Corpus("out").load("train"), "hifigan")[0]
+    >>> row["num_frames"], len(row["mel"][0])
+    (243, 80)
     """
     chosen, present = _recipe(recipe), column_names(dataset)
     if {"num_frames", "durations"} <= set(present):
@@ -110,6 +114,11 @@ def add_durations(
     Times come from the file in ``alignments`` named after each ``id``, or else from a ``durations`` column,
     counted in steps of ``duration_hop`` seconds or in frames of the recipe. Label files can add pauses to the
     tokens, so ``phones`` is rewritten; with ``vocab``, ``token_ids`` is too.
+
+    >>> from datasets import Dataset
+    >>> rows = Dataset.from_dict({"num_frames": [100], "durations": [[10, 40]]})  # In steps of 20 ms.
+    >>> add_durations(rows, "whisper", duration_hop=0.02)[0]["durations"]  # In frames of 10 ms.
+    [20, 80]
     """
     chosen, present = _recipe(recipe), column_names(dataset)
     if "num_frames" not in present:
@@ -165,6 +174,11 @@ def add_duration_matrices(dataset: Any) -> Any:
     """Add ``duration_matrix``, one-hot uint8 [frames, tokens] stored flat, and ``duration_matrix_shape``.
 
     The ``Collator`` makes the same matrix for each batch, without storing it.
+
+    >>> from datasets import Dataset
+    >>> row = add_duration_matrices(Dataset.from_dict({"durations": [[1, 2]]}))[0]
+    >>> row["duration_matrix"], row["duration_matrix_shape"]
+    ([1, 0, 0, 1, 0, 1], [3, 2])
     """
 
     def compute(row: Row) -> Row:

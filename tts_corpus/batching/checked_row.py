@@ -13,10 +13,9 @@ from tts_corpus.audio.recipe import Recipe
 from tts_corpus.audio.waveform import Cut, waveform
 from tts_corpus.batching.rows import Row
 from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.format.columns import CUT_COLUMNS
 
 Array = NDArray[Any]
-
-CUT_COLUMNS = ("start_sample", "end_sample", "gain")
 
 _REMEDIES = {
     "audio": "Load it with corpus.load(..., audio=True).",
@@ -27,7 +26,7 @@ _REMEDIES = {
 }
 
 
-class Clip:
+class CheckedRow:
     """The arrays of a row at full rate. Each is checked against the row's token or frame count."""
 
     def __init__(self, row: Row, place: int, recipe: Recipe) -> None:
@@ -139,7 +138,7 @@ class Clip:
             raise self.fault('has decoded audio. Use dataset.cast_column("audio", Audio(decode=False)).')
         cut = None
         if self.has("start_sample"):
-            start, end, gain = map(self.cell, CUT_COLUMNS)
+            start, end, gain = (self.cell(column.name) for column in CUT_COLUMNS)
             cut = Cut(int(start), int(end), float(gain))
         try:
             return waveform(audio_bytes(cell), self._recipe, cut)[0]
@@ -160,7 +159,7 @@ class Clip:
 
 
 @dataclass(frozen=True, slots=True)
-class Window:
+class FrameWindow:
     """The full-rate frames from ``start`` to ``stop``, of which every ``step``-th from ``first`` is kept."""
 
     start: int

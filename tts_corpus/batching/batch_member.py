@@ -6,25 +6,25 @@ from typing import Any
 import numpy as np
 
 from tts_corpus.alignment.matrices import attention_guide, positions
-from tts_corpus.batching.clip import Array, Clip, Window
-from tts_corpus.batching.fields import Axis
+from tts_corpus.batching.checked_row import Array, CheckedRow, FrameWindow
+from tts_corpus.batching.fields import PaddedAxis, field
 from tts_corpus.batching.rows import Row
-from tts_corpus.batching.settings import STANDARDISED, Settings
+from tts_corpus.batching.settings import STANDARDISED, CollatorOptions
 from tts_corpus.hashing import digest_values
 
 _global_guide = lru_cache(maxsize=2)(attention_guide)
 
 
-class Part(Clip):
+class BatchMember(CheckedRow):
     """A clip as it goes into a batch: with blanks, cut to its segment, and reduced."""
 
-    def __init__(self, row: Row, place: int, settings: Settings, epoch: int) -> None:
+    def __init__(self, row: Row, place: int, settings: CollatorOptions, epoch: int) -> None:
         super().__init__(row, place, settings.recipe)
         self._settings = settings
         self._epoch = epoch
 
     @cached_property
-    def window(self) -> Window:
+    def window(self) -> FrameWindow:
         settings, frames = self._settings, self.num_frames
         step, start, stop = settings.reduction, 0, frames
         if settings.segment_frames:
@@ -35,16 +35,16 @@ class Part(Clip):
             stop = min(start + span, frames)
         offset = settings.offset
         first = start + (self._draw("offset", min(step, stop - start)) if offset == "random" else offset)
-        return Window(start, first, stop, step)
+        return FrameWindow(start, first, stop, step)
 
-    def length(self, axis: Axis) -> int:
+    def length(self, axis: PaddedAxis) -> int:
         if axis == "frames":
             return self.window.num_kept
         if axis == "tokens":
             return len(self.token_ids) if self._settings.blank_id is None else 2 * len(self.token_ids) + 1
         return len(self.values("char_ids" if axis == "chars" else "waveform"))
 
-    def room(self, axis: Axis) -> int:
+    def room(self, axis: PaddedAxis) -> int:
         return self.window.num_steps if axis == "frames" else self.length(axis)
 
     def values(self, name: str) -> Any:
@@ -57,8 +57,6 @@ class Part(Clip):
                 return int(self.array(name, axes=(0,), whole=True)) if self.has(name) else 0
             case "token_ids":
                 return self._with_blanks(self.token_ids, settings.blank_id or 0)
-            case "char_ids":
-                return self.array(name, whole=True)
             case "mel":
                 return self.mel[self.window.kept]
             case "linear":
@@ -78,10 +76,16 @@ class Part(Clip):
                 return self.per_frame("pitch")[self.window.kept] > 0
             case "energy" if not self.has(name):
                 return self._standardised(name, self.computed(name)[self.window.kept])
-        axes = (1,) if name in STANDARDISED else (1, 2)
-        if name.startswith("token_"):
-            return self._with_blanks(self._standardised(name, self.per_token(name, axes=axes)), 0)
-        return self._standardised(name, self.per_frame(name, axes=axes)[self.window.kept])
+        kind = field(name)
+        whole = np.dtype(kind.dtype).kind in "iu"
+        axes = (1,) if name in (*STANDARDISED, "char_ids") else (1, 2) if kind.axes else (0,)
+        if kind.axes == ("tokens",):
+            return self._with_blanks(
+                self._standardised(name, self.per_token(name, axes=axes, whole=whole)), 0
+            )
+        if kind.axes == ("frames",):
+            return self._standardised(name, self.per_frame(name, axes=axes, whole=whole)[self.window.kept])
+        return self.array(name, axes=axes, whole=whole)
 
     @cached_property
     def kept_tokens(self) -> Array:

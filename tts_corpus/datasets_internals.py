@@ -1,0 +1,61 @@
+"""Every use of ``datasets`` that has no public call, so that a new release can break only this module.
+
+The tests run these under release 3.6 as well as under the newest.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import datasets
+import numpy as np
+from datasets.io.parquet import ParquetDatasetReader
+from datasets.iterable_dataset import ArrowExamplesIterable
+from datasets.utils.file_utils import xopen
+from numpy.typing import NDArray
+
+from tts_corpus.hashing import digest_values
+
+
+def table_places(dataset: datasets.Dataset) -> NDArray[np.uint64] | None:
+    """Where each row lies in ``dataset.data``, after a select, filter or shuffle; None if they are in order.
+
+    The public route, indexing the dataset, makes an Arrow slice of every column for every row.
+    """
+    return None if dataset._indices is None else dataset._indices.column(0).to_numpy()
+
+
+def without_selection(dataset: datasets.Dataset) -> datasets.Dataset:
+    """All rows of ``dataset.data``, unformatted. Passing the fingerprint on saves hashing the table."""
+    return datasets.Dataset(dataset.data, info=dataset.info.copy(), fingerprint=dataset._fingerprint)
+
+
+def selected_like(dataset: datasets.Dataset, whole: datasets.Dataset, change: str) -> datasets.Dataset:
+    """The rows of ``whole`` that ``dataset`` selects. ``change`` is a digest of how their columns differ."""
+    fingerprint = digest_values(dataset._fingerprint, change)
+    return datasets.Dataset(whole.data, whole.info, dataset.split, dataset._indices, fingerprint)
+
+
+def stream_format(stream: datasets.IterableDataset) -> str | None:
+    return stream._formatting.format_type if stream._formatting else None
+
+
+def is_split_by_node(stream: datasets.IterableDataset) -> bool:
+    return bool(stream._distributed)
+
+
+def parquet_stream(patterns: list[str], features: datasets.Features, split: str) -> datasets.IterableDataset:
+    """Release 3 has only ``load_dataset`` for this, which reports each call to a download counter."""
+    return ParquetDatasetReader(patterns, split=split, features=features, streaming=True).read()
+
+
+def table_stream(
+    tables: Callable[..., Iterator[Any]], arguments: dict[str, Any], features: datasets.Features, split: str
+) -> datasets.IterableDataset:
+    """A stream of the (key, Arrow table) pairs of a generator. Each item of a list argument is a shard."""
+    source = ArrowExamplesIterable(tables, arguments)
+    return datasets.IterableDataset(source, info=datasets.DatasetInfo(features=features), split=split)
+
+
+def open_url(url: str) -> Any:
+    """A binary file for a path or for any address that a stream names: on the Hub, or inside an archive."""
+    return xopen(url, "rb")
