@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tts_corpus.corpus.corpus import Corpus
     from tts_corpus.errors import CorpusError, OptionError
     from tts_corpus.export.run import export_corpus
-    from tts_corpus.export.tfrecord_reader import read_tfrecords
+    from tts_corpus.export.tfrecord.reader import read_tfrecords
     from tts_corpus.hf.builder import TtsCorpusBuilder
     from tts_corpus.hf.steps import add_duration_matrices, add_durations, add_mels, add_token_ids
     from tts_corpus.hub.push import push
@@ -43,7 +43,7 @@ _HOMES = {
     "export_corpus": "export.run",
     "order_by_bucket": "batching.ordering",
     "push": "hub.push",
-    "read_tfrecords": "export.tfrecord_reader",
+    "read_tfrecords": "export.tfrecord.reader",
     "read_transcript": "transcripts.reader",
     "to_tf_dataset": "batching.tf_adapter",
     "to_torch": "batching.torch_adapter",

@@ -13,12 +13,13 @@ Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 
 
-def with_options(*groups: type) -> Callable[[Command], Command]:
+def with_options(*groups: type, parsed: bool = False) -> Callable[[Command], Command]:
     """Give a command a flag for each option. Those that the user gave arrive in its ``**options``.
 
-    Values arrive as they were typed, to be checked with those of corpus.toml.
+    Values arrive as they were typed, to be checked with those of corpus.toml. A command that reads no such
+    file can have them ``parsed`` as their fields' types, and then its switches have their fields' defaults.
     """
-    flags = [_flag(field) for group in groups for field in fields(group) if field.metadata]
+    flags = [_flag(field, parsed) for group in groups for field in fields(group) if field.metadata]
     names = {flag.name for flag in flags}
 
     def decorate(command: Command) -> Command:
@@ -36,10 +37,12 @@ def with_options(*groups: type) -> Callable[[Command], Command]:
     return decorate
 
 
-def _flag(field: Field[Any]) -> inspect.Parameter:
+def _flag(field: Field[Any], parsed: bool) -> inspect.Parameter:
     about = field.metadata
-    kind = list[str] if get_origin(field.type) is tuple else str if about["metavar"] else bool
+    single = field.type if parsed else str if about["metavar"] else bool
+    kind = list[str] if get_origin(field.type) is tuple or about.get("repeatable") else single
+    default = field.default if parsed and kind is bool else None
     names = about.get("flags", ["--" + field.name.replace("_", "-")])
     option = typer.Option(*names, metavar=about["metavar"], help=about["help"], show_default=False)
-    annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
-    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    hint = Annotated[kind | None, option]  # type: ignore[valid-type]
+    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)

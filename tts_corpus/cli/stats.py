@@ -123,7 +123,7 @@ def _census(sources: list[str], schema: str | None, *, audio: bool, **options: A
         if len(sources) > 1:
             raise OptionError("Give one corpus or transcript. Several TFRecord files need their --schema.")
         return take_census(sources[0], audio=audio, **options)
-    from tts_corpus.export.tfrecord_scan import scan_tfrecords
+    from tts_corpus.export.tfrecord.scan import scan_tfrecords
 
     given = {name: value for name, value in options.items() if value is not None}
     if other := [name for name in given if name not in ("tokens", "recipe", "vocab")]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,10 @@ from tts_corpus.corpus.corpus import Corpus, reader_of
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.export.folder import CHAR_VOCAB, SPEAKERS, VOCAB, write_json, write_record, written_aside
-from tts_corpus.export.job import Job
-from tts_corpus.export.ljspeech_writer import write_ljspeech
 from tts_corpus.export.names import is_safe, name_list
-from tts_corpus.export.npy_writer import write_npy
-from tts_corpus.export.options import ExportOptions
-from tts_corpus.export.tfrecord_writer import write_tfrecords
-from tts_corpus.export.torch_writer import write_torch
+from tts_corpus.export.options import FORMATS, ExportOptions
+from tts_corpus.export.task import ExportTask
 
-_WRITERS = {"tfrecord": write_tfrecords, "torch": write_torch, "npy": write_npy, "ljspeech": write_ljspeech}
 # The recipe that a format's or a schema's trainer was written for.
 _OWN_RECIPES = {"vits": "vits", "npy": "dctts"}
 
@@ -50,7 +46,7 @@ def export_corpus(
     ``options`` are the flags of ``tts-corpus export``, with underscores; docs/exporting.md lists them.
     ``output`` must be new, empty or an earlier export. Raises CorpusError, and then leaves it as it was.
 
-    >>> export_corpus("out", "records", format="tfrecord", schema="vits").clips  # doctest: +SKIP
+    >>> export_corpus("out", "records", format="tfrecord", schema="vits").clips
     20
     """
     known = [field.name for field in fields(ExportOptions)]
@@ -64,10 +60,10 @@ def export_corpus(
     target = Path(output).expanduser().resolve()
     try:
         with written_aside(target) as folder, progress.task("Exporting", sum(splits.values())) as advance:
-            job = Job(reader, chosen, list(splits), settings, folder, advance)
-            _write_companions(job)
-            _WRITERS[format](job)
-            summary = ExportSummary(sum(splits.values()), splits, chosen.name, job.renamed or {})
+            task = ExportTask(reader, chosen, list(splits), settings, folder, advance)
+            _write_companions(task)
+            import_module(f"{__package__}.{FORMATS[format]}").write(task)
+            summary = ExportSummary(sum(splits.values()), splits, chosen.name, task.renamed or {})
             write_record(folder, {**asdict(summary), "recipe": asdict(chosen), "options": asdict(settings)})
     except OSError as error:
         raise CorpusError(f"Cannot export to {target}: {error}. Nothing there has changed.") from error
@@ -97,12 +93,12 @@ def _check_names(names: Mapping[str, str], splits: Collection[str]) -> None:
         raise OptionError("--names gives two splits the same name.")
 
 
-def _write_companions(job: Job) -> None:
+def _write_companions(task: ExportTask) -> None:
     """A schema with vocabulary files of its own kind writes over these."""
-    write_json(job.folder / "recipe.json", asdict(job.recipe))
-    if job.corpus.manifest.speakers:
-        (job.folder / SPEAKERS).write_bytes(name_list(job.corpus.manifest.speakers))
-    if job.tokens:
-        (job.folder / VOCAB).write_bytes(name_list(job.corpus.vocab.symbols))
-    if "char_ids" in job.features:
-        (job.folder / CHAR_VOCAB).write_bytes(name_list(job.corpus.char_vocab.symbols))
+    write_json(task.folder / "recipe.json", asdict(task.recipe))
+    if task.corpus.manifest.speakers:
+        (task.folder / SPEAKERS).write_bytes(name_list(task.corpus.manifest.speakers))
+    if task.tokens:
+        (task.folder / VOCAB).write_bytes(name_list(task.corpus.vocab.symbols))
+    if "char_ids" in task.features:
+        (task.folder / CHAR_VOCAB).write_bytes(name_list(task.corpus.char_vocab.symbols))

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from tts_corpus.export.job import Job
+from tts_corpus.export.task import ExportTask
 
 Item = TypeVar("Item")
 
 
 def write_shards(
-    job: Job,
+    task: ExportTask,
     split: str,
     suffix: str,
     items: Iterable[Item],
@@ -18,10 +18,10 @@ def write_shards(
     write: Callable[[Path, Iterator[Item]], None],
 ) -> None:
     """Call ``write`` with each shard's items, and name the files as in train-00000-of-00003."""
-    waiting, name = iter(items), (job.options.names or {}).get(split, split)
+    waiting, name = iter(items), (task.options.names or {}).get(split, split)
 
     def shard(first: Item) -> Iterator[Item]:
-        room = job.options.shard_mb * 1e6 - size(first)
+        room = task.options.shard_mb * 1e6 - size(first)
         yield first
         while room > 0 and (item := next(waiting, None)) is not None:
             room -= size(item)
@@ -29,7 +29,7 @@ def write_shards(
 
     paths: list[Path] = []
     for first in waiting:
-        paths.append(job.folder / f"{name}-{len(paths):05d}")
+        paths.append(task.folder / f"{name}-{len(paths):05d}")
         write(paths[-1], shard(first))
     for path in paths:
         path.rename(f"{path}-of-{len(paths):05d}{suffix}")

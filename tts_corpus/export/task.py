@@ -1,4 +1,4 @@
-"""Job: what every format's writer is given, and the rows that it reads a row group at a time."""
+"""ExportTask: what every format's writer is given, and the rows that it reads a row group at a time."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ CUT = ("start_sample", "end_sample", "gain")
 
 
 @dataclass
-class Job:
+class ExportTask:
     """Export ``splits`` into ``folder``. ``renamed`` is None until a writer names a file after a clip."""
 
     corpus: Reader

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tts_corpus.errors import CorpusError
-from tts_corpus.export.example import MismatchError
-from tts_corpus.export.framing import read_records
-from tts_corpus.export.schemas import Arrays, parse
+from tts_corpus.export.tfrecord.framing import read_records
+from tts_corpus.export.tfrecord.messages import MismatchError
+from tts_corpus.export.tfrecord.schemas import Arrays, parse
 from tts_corpus.transcripts.lines import read_lines
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]

@@ -12,10 +12,10 @@ import numpy as np
 
 from tts_corpus.batching.tf_source import from_passes
 from tts_corpus.errors import CorpusError, OptionError
-from tts_corpus.export.framing import compression_of, read_records
 from tts_corpus.export.options import check_schema, compression_named
-from tts_corpus.export.schemas import MATRIX, Arrays
-from tts_corpus.export.tfrecord_files import Files, find_files, read_arrays
+from tts_corpus.export.tfrecord.files import Files, find_files, read_arrays
+from tts_corpus.export.tfrecord.framing import compression_of, read_records
+from tts_corpus.export.tfrecord.schemas import MATRIX, Arrays
 from tts_corpus.extras import require
 
 # Only unpacking shows that a compressed file has lost its end. Up to this size, that is done at once.
@@ -45,7 +45,9 @@ def read_tfrecords(
     Raises CorpusError, with the file, for a wrong schema, width or compression and for a truncated file.
     A fault that shows only in a later record arrives as a TensorFlow error with our message in it.
 
-    >>> read_tfrecords("records/train-*", schema="vits", batch_size=8)  # doctest: +SKIP
+    >>> _ = tc.export_corpus("out", "records", format="tfrecord", schema="las", split="train")
+    >>> next(iter(read_tfrecords("records/train-*", schema="las", batch_size=8)))["inputs"].shape[::2]
+    TensorShape([8, 80])
     """
     check_schema(schema)
     sizes = {"batch_size": batch_size, "width": width, "shuffle_buffer": shuffle_buffer, "prefetch": prefetch}

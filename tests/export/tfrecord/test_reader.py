@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import tts_corpus as tc
 from tests.export.plain import export, rows
 from tests.support import cli
-from tts_corpus.export import tfrecord_reader
+from tts_corpus.export.tfrecord import reader
 
 
 def text(value):
@@ -125,6 +125,17 @@ def test_sequence(width, tmp_path):
     assert [name.decode() for name in batch["utt_id"]] == ["é2", "é4", "é0"]
 
 
+def test_floats_that_are_not_packed(tmp_path):
+    """Protobuf lets a writer give each float a tag of its own. TensorFlow says what the record holds."""
+    record = example(waveforms=floats([0.5] * 12), targets=numbers(1)).SerializeToString()
+    packed = b"\n0" + np.full(12, 0.5, "<f4").tobytes()
+    record = record.replace(packed, b"".join(b"\r" + np.float32(step / 16).tobytes() for step in range(10)))
+    expected = tf.train.Example.FromString(record).features.feature["waveforms"].float_list.value
+    with tf.io.TFRecordWriter(str(tmp_path / "a")) as writer:
+        writer.write(record)
+    assert read(tmp_path / "a", "t2t")[0]["waveforms"].tolist() == expected == [n / 16 for n in range(10)]
+
+
 def test_las_from_a_list_of_files(tmp_path):
     write(tmp_path / "a", [las(1)])
     (tmp_path / "files.txt").write_text(f"a\r\n{write(tmp_path / 'b', [las(2)])}\n\n", "utf-8-sig")
@@ -204,7 +215,7 @@ def test_a_truncated_file(compression, tmp_path):
 
 
 def test_a_large_compressed_file_is_checked_as_it_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(tfrecord_reader, "_UNPACKED_AT_ONCE_BYTES", 100)
+    monkeypatch.setattr(reader, "_UNPACKED_AT_ONCE_BYTES", 100)
     path = write(tmp_path / "odd.tfrecord", [las(200), las(300)], "GZIP")
     path.write_bytes(path.read_bytes()[:-100])
     dataset = tc.read_tfrecords(path, schema="las")

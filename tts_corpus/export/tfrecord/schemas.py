@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_corpus.export.example import Example, MismatchError
+from tts_corpus.export.tfrecord.messages import MismatchError, ParsedRecord
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -26,13 +26,13 @@ _KEYS = {
 
 def parse(record: bytes, schema: str, width: int | None) -> Arrays:
     """With no ``width``, the record's own is taken. Raises MismatchError."""
-    example = Example(record)
-    if missing := _missing(example, schema):
-        fitting = [other for other in _KEYS if not _missing(example, other)]
-        keys = ", ".join(sorted([*example.features, *example.lists])[:12]) or "none"
+    parsed = ParsedRecord(record)
+    if missing := _missing(parsed, schema):
+        fitting = [other for other in _KEYS if not _missing(parsed, other)]
+        keys = ", ".join(sorted([*parsed.features, *parsed.lists])[:12]) or "none"
         advice = f"It fits the schema {fitting[0]}" if fitting else f"Its keys are: {keys}"
         raise MismatchError(f"it lacks {', '.join(missing)}, which the schema {schema} needs. {advice}")
-    arrays = _PARSERS[schema](example, width)
+    arrays = _PARSERS[schema](parsed, width)
     if key := MATRIX.get(schema):
         found = arrays[key].shape[1]
         if not len(arrays[key]):
@@ -42,21 +42,21 @@ def parse(record: bytes, schema: str, width: int | None) -> Arrays:
     return arrays
 
 
-def _missing(example: Example, schema: str) -> list[str]:
+def _missing(parsed: ParsedRecord, schema: str) -> list[str]:
     features, lists = _KEYS[schema]
-    return [key for key in features if key not in example.features] + [
-        key for key in lists if key not in example.lists
+    return [key for key in features if key not in parsed.features] + [
+        key for key in lists if key not in parsed.lists
     ]
 
 
-def _vits(example: Example, width: int | None) -> Arrays:
+def _vits(parsed: ParsedRecord, width: int | None) -> Arrays:
     arrays: Arrays = {}
     for key, dtype in (("text", "<i4"), ("wav", "<f4"), ("spec", "<f4")):
-        raw = example.raw(key)
+        raw = parsed.raw(key)
         if len(raw) % 4:
             raise MismatchError(f"{key} has {len(raw)} bytes, so its values are not 32 bits each")
         arrays[key] = np.frombuffer(raw, dtype)
-        arrays[f"{key}_length"] = _length(example, f"{key}_length", len(arrays[key]))
+        arrays[f"{key}_length"] = _length(parsed, f"{key}_length", len(arrays[key]))
     spec, frames = arrays["spec"], int(arrays["spec_length"])
     sound = arrays["wav"][: arrays["wav_length"]]
     for bins in (_evident_bins(spec, frames, sound), width or _USUAL_BINS):
@@ -68,8 +68,8 @@ def _vits(example: Example, width: int | None) -> Arrays:
             f"the {len(spec)} values of spec are not {frames} or more frames at a width of "
             f"{width or _USUAL_BINS}. Give the width that it was written with"
         )
-    if "speaker" in example.features:
-        arrays["speaker"] = np.array(example.integer("speaker"), np.int64)
+    if "speaker" in parsed.features:
+        arrays["speaker"] = np.array(parsed.integer("speaker"), np.int64)
     return arrays
 
 
@@ -81,32 +81,32 @@ def _evident_bins(spec: NDArray[Any], frames: int, sound: NDArray[Any]) -> int |
     return used // frames if spec[used - 1] and used % frames == 0 else None
 
 
-def _sequence(example: Example, width: int | None) -> Arrays:
-    arrays: Arrays = {"logmel": example.frames("logmel")}
-    arrays["logmel_len"] = _length(example, "logmel_len", len(arrays["logmel"]))
+def _sequence(parsed: ParsedRecord, width: int | None) -> Arrays:
+    arrays: Arrays = {"logmel": parsed.frames("logmel")}
+    arrays["logmel_len"] = _length(parsed, "logmel_len", len(arrays["logmel"]))
     for key, stored in (("char", "cint"), ("phone", "pint")):
-        arrays[key] = np.array(example.integer_steps(stored), np.int64)
-        arrays[f"{key}_len"] = _length(example, f"{stored}_len", len(arrays[key]))
-    return {**arrays, "utt_id": np.array(bytes(example.raw("segment")), object)}
+        arrays[key] = np.array(parsed.steps(stored, "integers"), np.int64)
+        arrays[f"{key}_len"] = _length(parsed, f"{stored}_len", len(arrays[key]))
+    return {**arrays, "utt_id": np.array(parsed.raw("segment"), object)}
 
 
-def _las(example: Example, width: int | None) -> Arrays:
+def _las(parsed: ParsedRecord, width: int | None) -> Arrays:
     return _with_lengths(
-        inputs=example.frames("inputs"), labels=np.array(example.bytes_steps("labels"), object)
+        inputs=parsed.frames("inputs"), labels=np.array(parsed.steps("labels", "bytes"), object)
     )
 
 
-def _t2t(example: Example, width: int | None) -> Arrays:
+def _t2t(parsed: ParsedRecord, width: int | None) -> Arrays:
     arrays = _with_lengths(
-        waveforms=example.floats("waveforms"), targets=np.array(example.integers("targets"), np.int64)
+        waveforms=parsed.floats("waveforms"), targets=np.array(parsed.integers("targets"), np.int64)
     )
-    if "spk_id" in example.features:
-        arrays["speaker"] = np.array(bytes(example.raw("spk_id")), object)
+    if "spk_id" in parsed.features:
+        arrays["speaker"] = np.array(parsed.raw("spk_id"), object)
     return arrays
 
 
-def _length(example: Example, key: str, stored: int) -> NDArray[np.int64]:
-    if not 0 <= (length := example.integer(key)) <= stored:
+def _length(parsed: ParsedRecord, key: str, stored: int) -> NDArray[np.int64]:
+    if not 0 <= (length := parsed.integer(key)) <= stored:
         raise MismatchError(f"{key} is {length}, but the record holds {stored}")
     return np.array(length, np.int64)
 
@@ -115,7 +115,7 @@ def _with_lengths(**arrays: NDArray[Any]) -> Arrays:
     return arrays | {f"{key}_length": np.array(len(array), np.int64) for key, array in arrays.items()}
 
 
-_PARSERS: dict[str, Callable[[Example, int | None], Arrays]] = {
+_PARSERS: dict[str, Callable[[ParsedRecord, int | None], Arrays]] = {
     "vits": _vits,
     "sequence": _sequence,
     "las": _las,

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from tts_corpus.export.job import Job, Row
 from tts_corpus.export.shards import write_shards
+from tts_corpus.export.task import ExportTask, Row
 from tts_corpus.extras import require
 from tts_corpus.format.columns import GUIDE
 
 
-def write_torch(job: Job) -> None:
+def write(task: ExportTask) -> None:
     torch = require("torch", "torch")
 
     def clips(split: str) -> Iterator[Row]:
-        for row in job.rows(split, list(job.features), audio=job.options.audio):
-            clip = {"speaker_id": 0, "text": row["text"] or "", **{name: row[name] for name in job.features}}
+        for row in task.rows(split, list(task.features), audio=task.options.audio):
+            clip = {"speaker_id": 0, "text": row["text"] or "", **{name: row[name] for name in task.features}}
             if GUIDE in clip:
                 clip[GUIDE] = clip[GUIDE].reshape(clip.pop(f"{GUIDE}_shape"))
-            if job.options.audio:
-                clip["waveform"] = job.waveform(row)
+            if task.options.audio:
+                clip["waveform"] = task.waveform(row)
             yield {
                 name: tensor(cell) if isinstance(cell, np.ndarray) else cell for name, cell in clip.items()
             }
@@ -40,5 +40,5 @@ def write_torch(job: Job) -> None:
         torch.save(list(shard), buffer)
         path.write_bytes(buffer.getbuffer())
 
-    for split in job.splits:
-        write_shards(job, split, ".pt", clips(split), size, save)
+    for split in task.splits:
+        write_shards(task, split, ".pt", clips(split), size, save)

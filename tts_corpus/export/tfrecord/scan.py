@@ -13,8 +13,8 @@ from tts_corpus.audio.recipe import Recipe
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.export.folder import CHAR_VOCAB, SPEAKERS, VOCAB, read_record
 from tts_corpus.export.options import check_schema
-from tts_corpus.export.schemas import MATRIX, T2T_FIRST_BYTE, T2T_RATE, Arrays
-from tts_corpus.export.tfrecord_files import Files, find_files, read_arrays
+from tts_corpus.export.tfrecord.files import Files, find_files, read_arrays
+from tts_corpus.export.tfrecord.schemas import MATRIX, T2T_FIRST_BYTE, T2T_RATE, Arrays
 from tts_corpus.text.vocab import EOS, PAD, read_names
 
 _LARGEST_ID = 1_000_000
@@ -23,7 +23,7 @@ _USUAL_RECIPES = {"vits": "vits", "t2t": "kaldi"}
 
 
 @dataclass
-class Scan:
+class RecordCounts:
     """``seconds`` is NaN where the frame rate is unknown, and ``counts`` go with ``symbols``."""
 
     seconds: list[float] = field(default_factory=list)
@@ -41,7 +41,7 @@ def scan_tfrecords(
     tokens: str | None = None,
     recipe: str | None = None,
     vocab: Path | None = None,
-) -> Scan:
+) -> RecordCounts:
     """Ids take their names from ``vocab`` or from the vocabulary beside the files, and else stay numbers."""
     check_schema(schema)
     if tokens and schema != "sequence":
@@ -54,7 +54,7 @@ def scan_tfrecords(
     if schema == "vits" and framing and (recipe or record):
         width = framing.n_fft // 2 + 1
     speakers = read_names(folder / SPEAKERS) if record and (folder / SPEAKERS).is_file() else []
-    scan = Scan()
+    scan = RecordCounts()
     seen: Counter[Any] = Counter()
     with progress.task("Reading records", len(paths)) as advance:
         for path in paths:
@@ -102,7 +102,7 @@ def _symbols(arrays: Arrays, schema: str, tokens: str | None) -> tuple[Sequence[
     return text.decode(errors="replace"), len(targets)
 
 
-def _add_lengths(scan: Scan, arrays: Arrays, schema: str, recipe: Recipe | None) -> None:
+def _add_lengths(scan: RecordCounts, arrays: Arrays, schema: str, recipe: Recipe | None) -> None:
     if recipe is None:
         frames, seconds = len(arrays[MATRIX[schema]]), np.nan
     elif schema == "vits":

@@ -1,0 +1,1 @@
+"""TFRecords: writing, reading and counting them in the schemas of four trainers."""
