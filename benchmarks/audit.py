@@ -201,11 +201,11 @@ def detection(title, takes, each, at_once, seed):
 DECODE = """
 import sys
 from tts_corpus.corpus.reader import Reader
-from tts_corpus.report.audit.clips import Listener, read_clips
+from tts_corpus.report.audit.clips import ClipDecoder, read_clips
 from tts_corpus.workers import local_workers
-corpus = Reader(sys.argv[1])
+reader = Reader(sys.argv[1])
 with local_workers(2) as workers:
-    list(Listener(corpus, workers).map(lambda clip, samples: len(samples), read_clips(corpus), ""))
+    list(ClipDecoder(reader, workers).map(lambda clip, samples: len(samples), read_clips(reader), ""))
 """
 
 

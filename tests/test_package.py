@@ -42,7 +42,7 @@ def test_every_option_is_in_the_manual():
 
 
 @pytest.mark.parametrize("name", [name for name in tc.__all__ if name != "__version__"])
-def test_docstring_examples(name, tmp_path, monkeypatch):
+def test_docstring_examples(name, tmp_path, monkeypatch, hub):
     monkeypatch.chdir(tmp_path)
     cli("sample", "sample")
     cli("build", "sample", "-o", "out")

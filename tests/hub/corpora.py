@@ -57,3 +57,18 @@ def flip_a_bit(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 1
     path.write_bytes(data)
+
+
+def add_column(folder, name, values, *, in_index=True):
+    """Give the default config a column of numbers by id, as a later release might."""
+
+    def change(manifest):
+        manifest["features"]["default"][name] = {"_type": "Value", "dtype": "int32"}
+        shards = [shard for shard in manifest["shards"] if shard["config"] == "default"]
+        for file in shards + [manifest["index"]] * in_index:
+            table = pq.read_table(path := folder / file["path"])
+            cells = pa.array(map(values.get, table["id"].to_pylist()), pa.int32())
+            pq.write_table(table.append_column(name, cells), path)
+            file.update(bytes=path.stat().st_size, xxh3=xxhash.xxh3_128_hexdigest(path.read_bytes()))
+
+    edit_manifest(folder, change)

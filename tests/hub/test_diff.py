@@ -1,7 +1,9 @@
+import shutil
+
 import pytest
 
 import tts_corpus as tc
-from tests.hub.corpora import LINES, build, push
+from tests.hub.corpora import LINES, add_column, build, edit_manifest, push
 from tests.support import cli, write_source, write_tone
 
 
@@ -67,3 +69,23 @@ def test_changed_prompts_are_reported(tmp_path):
         tc.build(source, tmp_path / name, prompts=tmp_path / "prompts.txt")
     assert "prompts" in cli("diff", tmp_path / "old", tmp_path / "new").out.replace(str(tmp_path), "")
     assert "prompts" not in cli("diff", tmp_path / "old", tmp_path / "same").out.replace(str(tmp_path), "")
+
+
+def test_an_optional_column_that_only_one_corpus_has(out, tmp_path):
+    other = shutil.copytree(out, tmp_path / "other")
+    add_column(other, "take", {"c1": 0, "c4": 7})
+    for pair in ((out, other), (other, out)):
+        assert cli("diff", *pair, "--json").json["changed"] == {"c1": ["take"], "c4": ["take"]}
+    assert cli("diff", other, other).out.startswith("No differences")
+
+
+def test_a_config_that_is_no_recipe(out, tmp_path):
+    first, second = (build(tmp_path / name, recipes=["hifigan", "vits"]) for name in ("first", "second"))
+    for folder in (first, second):
+        edit_manifest(folder, lambda manifest: manifest["recipes"].pop("vits"))
+    assert cli("diff", out, first, "--json").json["other"] == ["config vits added"]
+    assert cli("diff", first, second, "--json").json["other"] == []
+    edit_manifest(
+        second, lambda m: [s.update(recipe_key="new") for s in m["shards"] if s["config"] == "vits"]
+    )
+    assert cli("diff", first, second, "--json").json["other"] == ["config vits: settings changed"]

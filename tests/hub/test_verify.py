@@ -5,7 +5,16 @@ import sys
 import pytest
 
 import tts_corpus as tc
-from tests.hub.corpora import LINES, build, edit_manifest, files_of, flip_a_bit, push, rewrite_shard
+from tests.hub.corpora import (
+    LINES,
+    add_column,
+    build,
+    edit_manifest,
+    files_of,
+    flip_a_bit,
+    push,
+    rewrite_shard,
+)
 from tests.support import cli, write_source
 from tts_corpus.corpus.remote import HubStore
 
@@ -149,3 +158,20 @@ print(len(verify(sys.argv[1]).faults), pyarrow.default_memory_pool().max_memory(
     found, peak = map(int, subprocess.check_output([sys.executable, "-c", code, tmp_path / "out"]).split())
     assert found == 0
     assert 0 < peak < shard.stat().st_size / 2
+
+
+@pytest.mark.parametrize("in_index", [True, False])
+def test_an_optional_column_must_be_in_the_index_too(out, in_index):
+    add_column(out, "take", {"c1": 3}, in_index=in_index)
+    found = [detail for name, detail in faults(out).items() if name != "README.md"]
+    assert found == ([] if in_index else ["it has no column take"])
+
+
+def test_a_config_that_is_no_recipe_is_checked_like_one(tmp_path):
+    out = build(tmp_path / "out", recipes=["hifigan", "vits"])
+    edit_manifest(out, lambda manifest: manifest["recipes"].pop("vits"))
+    assert faults(out).keys() <= {"README.md"}
+    name = rewrite_shard(out, "vits", lambda rows: rows[0].update(mel=rows[0]["mel"][:3], num_frames=3))
+    assert faults(out)[name].endswith("len(mel) is not that of the index")
+    edit_manifest(out, lambda manifest: manifest["shards"].pop())
+    assert "its shards of vits hold" in faults(out)["corpus.json"]

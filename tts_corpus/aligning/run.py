@@ -15,15 +15,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tts_corpus import progress
-from tts_corpus.aligning.files import (
-    VOICE_CLIPS,
-    SpokenClip,
-    align_files,
-    by_speaker,
-    read_example,
-    read_voice,
-    training_order,
-)
 from tts_corpus.aligning.folder import (
     FAILED,
     MODEL,
@@ -32,6 +23,15 @@ from tts_corpus.aligning.folder import (
     write_file,
     write_lines,
     write_once,
+)
+from tts_corpus.aligning.jobs import (
+    VOICE_CLIPS,
+    SpokenClip,
+    align_clips,
+    by_speaker,
+    read_example,
+    read_voice,
+    training_order,
 )
 from tts_corpus.aligning.text import aligner_settings, record_of, spoken_clips
 from tts_corpus.alignment.aligner import TRAINING_SECONDS, Model, train
@@ -239,7 +239,7 @@ def _write_textgrids(
     written: set[tuple[int, int] | None] = set()
     jobs = ((model, part) for part in chunks(clips, _CLIPS_A_JOB))
     with progress.task("Aligning", len(clips)) as advance:
-        for clip, result in zip(clips, chain.from_iterable(workers.map(align_files, jobs)), strict=True):
+        for clip, result in zip(clips, chain.from_iterable(workers.map(align_clips, jobs)), strict=True):
             advance(1)
             name = file_name(clip.id, clip.name)
             try:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from tts_corpus.aligning.files import SpokenClip
+from tts_corpus.aligning.jobs import SpokenClip
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.format import arrow

@@ -1,8 +1,8 @@
 """Samples to spectra, before the logarithm: through the fused kernel where it serves, else through SciPy."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,14 +12,41 @@ from tts_corpus.audio import filters
 
 if TYPE_CHECKING:
     from tts_corpus.audio.kernel import Plan
-    from tts_corpus.audio.recipe import Recipe
 
 Array = NDArray[np.float32]
 
 _BLOCK_FRAMES = 64  # A block's frames and spectra stay in the processor's cache.
 
 
-def mel_and_energy(recipe: "Recipe", samples: Array) -> tuple[Array, Array]:
+class SpectrumSettings(Hashable, Protocol):
+    """What this module reads of a Recipe."""
+
+    @property
+    def n_fft(self) -> int: ...
+    @property
+    def hop_length(self) -> int: ...
+    @property
+    def win_length(self) -> int: ...
+    @property
+    def n_mels(self) -> int: ...
+    @property
+    def scale(self) -> float: ...
+    @property
+    def preemphasis(self) -> float: ...
+    @property
+    def padding(self) -> str: ...
+    @property
+    def window(self) -> str: ...
+    @property
+    def spectrum(self) -> str: ...
+    @property
+    def eps(self) -> float: ...
+    @property
+    def _edge_samples(self) -> int: ...
+    def _filters(self) -> Array: ...
+
+
+def mel_and_energy(recipe: SpectrumSettings, samples: Array) -> tuple[Array, Array]:
     """Filtered spectra [frames, n_mels], and the L2 norm of each frame's magnitudes [frames]."""
     if uses_kernel(recipe):
         return _fused(recipe, samples, filtered=True)
@@ -32,25 +59,25 @@ def mel_and_energy(recipe: "Recipe", samples: Array) -> tuple[Array, Array]:
     return np.concatenate(mels), np.concatenate(energies)
 
 
-def linear(recipe: "Recipe", samples: Array) -> Array:
+def linear(recipe: SpectrumSettings, samples: Array) -> Array:
     """Magnitudes or powers, [frames, n_fft // 2 + 1]."""
     if uses_kernel(recipe):
         return _fused(recipe, samples, filtered=False)[0]
     return np.concatenate(list(_spectra(recipe, samples)))
 
 
-def uses_kernel(recipe: "Recipe") -> bool:
+def uses_kernel(recipe: SpectrumSettings) -> bool:
     return recipe.n_fft >= 16 and recipe.n_fft.bit_count() == 1 and recipe.n_mels >= 8
 
 
-def _padded_pieces(recipe: "Recipe", samples: Array) -> list[Array]:
+def _padded_pieces(recipe: SpectrumSettings, samples: Array) -> list[Array]:
     if recipe.preemphasis and recipe.padding != "kaldi":
         samples = np.concatenate([samples[:1], samples[1:] - np.float32(recipe.preemphasis) * samples[:-1]])
     edge = recipe._edge_samples
     return [samples[edge:0:-1], samples, samples[-2 : -edge - 2 : -1]]
 
 
-def _window(recipe: "Recipe") -> Array:
+def _window(recipe: SpectrumSettings) -> Array:
     """As long as a frame (win_length for Kaldi, else n_fft), and scaled so that the samples need not be."""
     window = filters.window(recipe.window, recipe.win_length) * np.float32(recipe.scale)
     spare = 0 if recipe.padding == "kaldi" else recipe.n_fft - recipe.win_length
@@ -58,7 +85,7 @@ def _window(recipe: "Recipe") -> Array:
 
 
 @lru_cache(maxsize=32)
-def _plan(recipe: "Recipe") -> tuple["Plan", int]:
+def _plan(recipe: SpectrumSettings) -> tuple["Plan", int]:
     from tts_corpus.audio import kernel
 
     window, magnitude = _window(recipe), recipe.spectrum == "magnitude"
@@ -74,7 +101,7 @@ def _plan(recipe: "Recipe") -> tuple["Plan", int]:
     return plan, len(window)
 
 
-def _fused(recipe: "Recipe", samples: Array, *, filtered: bool) -> tuple[Array, Array]:
+def _fused(recipe: SpectrumSettings, samples: Array, *, filtered: bool) -> tuple[Array, Array]:
     from tts_corpus.audio import kernel  # Only now, since numba is slow to import.
 
     plan, frame_samples = _plan(recipe)
@@ -83,7 +110,7 @@ def _fused(recipe: "Recipe", samples: Array, *, filtered: bool) -> tuple[Array, 
     return kernel.run(plan, pieces, num_frames, filtered=filtered)
 
 
-def _spectra(recipe: "Recipe", samples: Array) -> Iterator[Array]:
+def _spectra(recipe: SpectrumSettings, samples: Array) -> Iterator[Array]:
     from scipy.fft import rfft
 
     window = _window(recipe)

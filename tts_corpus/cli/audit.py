@@ -7,7 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from tts_corpus.cli import output
+from tts_corpus.cli.flags import Json, with_options
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.options.groups import WorkerOptions
 
 app = typer.Typer()
 
@@ -16,32 +18,32 @@ _WORST = 10
 
 
 @app.command()
+@with_options(WorkerOptions)
 def audit(
     corpus: _Corpus,
     page: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write the report, one HTML file.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print every finding as one JSON object.")] = False,
+    as_json: Json = False,
     fail_on: Annotated[
         list[str] | None,
         typer.Option(metavar="error|warning|CHECKS", help="Exit with 1 if there is such a finding."),
     ] = None,
     text_check: Annotated[bool, typer.Option(help="Align each text to its audio; the slowest check.")] = True,
-    jobs: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Worker processes. [default: one a core]")
-    ] = None,
+    **options: Any,
 ) -> None:
     """Find the bad clips, worst first."""
     from tts_corpus.corpus.reader import Reader
+    from tts_corpus.options.settings import validated
     from tts_corpus.report.audit import run
     from tts_corpus.report.audit.findings import read_gate
     from tts_corpus.workers import local_workers
 
     gate = read_gate(fail_on or (), text_check=text_check)
-    opened = Reader(corpus)
+    jobs, reader = validated(options).jobs, Reader(corpus)
     page = page and _prepared(page, ".html", ".htm")
     with local_workers(jobs) as workers:
-        result = run.audit(opened, text_check=text_check, workers=workers)
+        result = run.audit(reader, text_check=text_check, workers=workers)
         if page:
             from tts_corpus.report.audit.page import write_page
 

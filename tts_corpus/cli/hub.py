@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tts_corpus.cli import output
+from tts_corpus.cli.flags import Json
 
 if TYPE_CHECKING:
     from tts_corpus.hub.diff import Difference
@@ -18,7 +19,6 @@ app = typer.Typer()
 
 _Corpus = Annotated[str, typer.Argument(help="A built folder or org/name[@version].")]
 _Repo = Annotated[str, typer.Argument(help="A dataset on the Hugging Face Hub, as org/name.")]
-_Json = Annotated[bool, typer.Option("--json", help="Print the whole result as one JSON object.")]
 _SHOWN = 10
 
 
@@ -35,7 +35,7 @@ def push(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be sent, and send nothing.")
     ] = False,
-    as_json: _Json = False,
+    as_json: Json = False,
 ) -> None:
     """Publish a built folder on the Hub, as one commit and one tag.
 
@@ -55,7 +55,7 @@ def push(
 
 
 @app.command()
-def versions(repo: _Repo, as_json: _Json = False) -> None:
+def versions(repo: _Repo, as_json: Json = False) -> None:
     """List the published versions of a corpus."""
     from tts_corpus.hub.versions import versions as run
 
@@ -75,7 +75,7 @@ def versions(repo: _Repo, as_json: _Json = False) -> None:
 
 
 @app.command()
-def diff(before: _Corpus, after: _Corpus, as_json: _Json = False) -> None:
+def diff(before: _Corpus, after: _Corpus, as_json: Json = False) -> None:
     """Compare two folders or versions, without downloading audio."""
     from tts_corpus.hub.diff import diff as run
 
@@ -87,7 +87,7 @@ def diff(before: _Corpus, after: _Corpus, as_json: _Json = False) -> None:
 
 
 @app.command()
-def verify(corpus: _Corpus, as_json: _Json = False) -> None:
+def verify(corpus: _Corpus, as_json: Json = False) -> None:
     """Check every file's digest, and that tokens, durations and frames agree."""
     from tts_corpus.hub.verify import verify as run
 

@@ -3,16 +3,20 @@
 import difflib
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.corpus.store import open_store
+from tts_corpus.corpus.store import Store, open_store
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format import arrow
+from tts_corpus.format.columns import Column
 from tts_corpus.format.manifest import DEFAULT, MANIFEST, Shard, StoredFile, read_manifest
 from tts_corpus.text.front_end import FrontEnd
 from tts_corpus.text.vocab import Vocab
@@ -23,12 +27,37 @@ INDEX = "<index>"
 _JOINED_ROWS = 64
 
 
+@dataclass(frozen=True)
+class RowGroup:
+    """Some ``rows`` of a file that has been fetched. It can be sent to a worker and read there."""
+
+    path: Path
+    number: int
+    rows: range
+    damaged: CorpusError
+
+    def read(self, columns: Sequence[str]) -> pa.Table:
+        with _opened(self.path, self.damaged) as parquet:
+            return parquet.read_row_group(self.number, list(columns), use_threads=False)
+
+
+@contextmanager
+def _opened(path: Path, damaged: CorpusError) -> Iterator[pq.ParquetFile]:
+    try:
+        with pq.ParquetFile(path, pre_buffer=False) as parquet:
+            yield parquet
+    except (pa.ArrowException, OSError) as error:
+        raise damaged from error
+
+
 class Reader:
     """Reads straight from the files, a row group at a time, and downloads only those that it is asked for."""
 
-    def __init__(self, location: str | os.PathLike[str], revision: str | None = None) -> None:
+    def __init__(
+        self, location: str | os.PathLike[str], revision: str | None = None, *, store: Store | None = None
+    ) -> None:
         self.location = str(location)
-        self.store = open_store(location, revision)
+        self.store = store or open_store(location, revision)
         self.manifest = read_manifest(self.store.fetch([MANIFEST])[0])
 
     @cached_property
@@ -42,6 +71,13 @@ class Reader:
         if "letters" not in self.manifest.vocabularies:
             raise CorpusError(f"{self.location} has no text, so it has no vocabulary of letters.")
         return FrontEnd(self.manifest.settings).vocab(self.manifest.vocabularies["letters"], "letters")
+
+    def names_for(self, column: Column) -> Sequence[str]:
+        """The symbols or the speakers that a column of ids refers to."""
+        if column.places_in == "speakers":
+            return self.manifest.speakers
+        kind = self.manifest.settings.tokens if column.places_in == "tokens" else column.places_in
+        return self.manifest.vocabularies.get(str(kind), [])
 
     def recipe(self, name: str | None) -> Recipe:
         """That recipe, or for None the first. Raises OptionError that lists the choices."""
@@ -74,13 +110,23 @@ class Reader:
 
     def groups(self, file: StoredFile, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The row groups of one file."""
-        (path,) = self.fetch([file])
-        try:
-            with pq.ParquetFile(path) as parquet:
-                for group in range(parquet.num_row_groups):
-                    yield parquet.read_row_group(group, columns and list(columns))
-        except (pa.ArrowInvalid, OSError) as error:
-            raise self.damaged(file) from error
+        with self._open(file) as parquet:
+            for group in range(parquet.num_row_groups):
+                yield parquet.read_row_group(group, columns and list(columns))
+
+    def batches(self, file: StoredFile, size: int) -> Iterator[pa.RecordBatch]:
+        """The rows of one file, in less memory than a row group takes."""
+        with self._open(file) as parquet:
+            for group in range(parquet.num_row_groups):
+                yield from parquet.iter_batches(size, [group], use_threads=False)
+
+    def layout(self, file: StoredFile) -> tuple[pa.Schema, list[RowGroup]]:
+        """What the file's footer says. No row is read."""
+        (path,), damaged = self.fetch([file]), self.damaged(file)
+        with _opened(path, damaged) as parquet:
+            sizes = (parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups))
+            edges = enumerate(pairwise(accumulate(sizes, initial=0)))
+            return parquet.schema_arrow, [RowGroup(path, n, range(*own), damaged) for n, own in edges]
 
     def index_groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The table of clips that format/index.py describes, a part at a time."""
@@ -118,6 +164,9 @@ class Reader:
 
     def out_of_line(self) -> CorpusError:
         return CorpusError(f"The configs of {self.location} hold different clips. Run tts-corpus verify.")
+
+    def _open(self, file: StoredFile) -> AbstractContextManager[pq.ParquetFile]:
+        return _opened(self.fetch([file])[0], self.damaged(file))
 
     def _rows_of(self, config: str, split: str, columns: Sequence[str]) -> Iterator[arrow.Row]:
         names = list(dict.fromkeys(["id", *columns]))

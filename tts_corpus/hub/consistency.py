@@ -3,18 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.format import arrow
-from tts_corpus.format.index import frames_column
-from tts_corpus.format.manifest import DEFAULT, MANIFEST, PROMPTS, Manifest, Shard, StoredFile
+from tts_corpus.format.columns import COLUMNS, COUNTS
+from tts_corpus.format.index import frames_column, index_columns
+from tts_corpus.format.manifest import DEFAULT, MANIFEST, PROMPTS, Shard, StoredFile
 
 _BATCH_ROWS = 32
 
@@ -24,22 +24,23 @@ Rule = tuple[str, NDArray[np.bool_]]
 class Consistency:
     """Give it the index before the shards. Without a sound index, the shards are checked each on its own."""
 
-    def __init__(self, manifest: Manifest) -> None:
-        self._manifest = manifest
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._manifest = reader, reader.manifest
+        self._configs = [
+            DEFAULT,
+            *(name for name in reader.manifest.features if name not in (DEFAULT, PROMPTS)),
+        ]
         self._places: dict[tuple[str, int], pa.Table] | None = None
 
-    def faults(self, file: StoredFile, path: Path) -> Iterator[str]:
-        with pq.ParquetFile(path, pre_buffer=False) as parquet:
-            yield from (
-                self._shard_faults(file, parquet) if isinstance(file, Shard) else self._read_index(parquet)
-            )
+    def faults(self, file: StoredFile) -> Iterator[str]:
+        return self._shard_faults(file) if isinstance(file, Shard) else self._read_index()
 
     def manifest_faults(self) -> Iterator[str]:
         manifest = self._manifest
         if len({file.path for file in manifest.files}) < len(manifest.files):
             yield "it lists a shard twice"
         promised = Counter({name: split.clips for name, split in manifest.splits.items()})
-        for config in dict.fromkeys([DEFAULT, *manifest.recipes]):
+        for config in self._configs:
             rows: Counter[str] = Counter()
             for shard in manifest.shards_of(config):
                 rows[shard.split] += shard.rows
@@ -49,12 +50,15 @@ class Consistency:
             if self._places is not None and places != list(self._places):
                 yield f"its shards of {config} are not those of the index, in their order"
 
-    def _read_index(self, parquet: pq.ParquetFile) -> Iterator[str]:
-        names = ["id", "split", "shard", "speaker", *map(frames_column, self._manifest.recipes)]
-        if absent := [name for name in names if name not in parquet.schema_arrow.names]:
-            yield f"it has no column {absent[0]}"
-            return
-        index = parquet.read(names)
+    def _read_index(self) -> Iterator[str]:
+        manifest = self._manifest
+        counted = [config for config in self._configs if COUNTS["frames"] in manifest.features[config]]
+        stored = self._reader.layout(manifest.index)[0].names
+        for column in index_columns(manifest.columns(DEFAULT), counted):
+            if column.name not in stored:
+                yield f"it has no column {column.name}"
+                return
+        index = self._reader.index(["id", "split", "shard", "speaker", *map(frames_column, counted)])
         if pc.count_distinct(index["id"]).as_py() != len(index):
             yield "an id occurs twice"
         keys = (
@@ -67,75 +71,72 @@ class Consistency:
             self._places[place] = index.slice(start, sum(1 for _ in run))
             start += len(self._places[place])
 
-    def _shard_faults(self, shard: Shard, parquet: pq.ParquetFile) -> Iterator[str]:
-        features = self._manifest.features[shard.config]
-        if (
-            not parquet.schema_arrow.equals(arrow.schema(self._manifest.columns(shard.config)))
-            or "id" not in features
-        ):
+    def _shard_faults(self, shard: Shard) -> Iterator[str]:
+        schema, groups = self._reader.layout(shard)
+        if not schema.equals(arrow.schema(self._manifest.columns(shard.config))) or "id" not in schema.names:
             yield f"its columns are not those that {MANIFEST} gives {shard.config}"
             return
-        if parquet.metadata.num_rows != shard.rows:
-            yield f"it has {parquet.metadata.num_rows} rows, not {shard.rows}"
+        if (rows := sum(len(group.rows) for group in groups)) != shard.rows:
+            yield f"it has {rows} rows, not {shard.rows}"
         listed = None if shard.config == PROMPTS else (self._places or {}).get((shard.split, shard.number))
-        if listed and parquet.read(["id"])["id"].to_pylist() != listed["id"].to_pylist():
+        ids = (clip for group in self._reader.groups(shard, ["id"]) for clip in group["id"].to_pylist())
+        if listed and list(ids) != listed["id"].to_pylist():
             yield "it holds other clips than the index lists for it, so the configs do not line up"
             return
         if shard.config == DEFAULT:
             return
         start = 0
-        for group in range(parquet.num_row_groups):
-            for batch in parquet.iter_batches(_BATCH_ROWS, [group], use_threads=False):
-                own = listed.slice(start, len(batch)) if listed else None
-                start += len(batch)
-                for broken, holds in self._rules(shard.config, batch, own):
-                    if not holds.all():
-                        yield f"clip {batch['id'][int(holds.argmin())]}: {broken}"
-                        return
+        for batch in self._reader.batches(shard, _BATCH_ROWS):
+            own = listed.slice(start, len(batch)) if listed else None
+            start += len(batch)
+            for broken, holds in self._rules(shard.config, batch, own):
+                if not holds.all():
+                    yield f"clip {batch['id'][int(holds.argmin())]}: {broken}"
+                    return
 
     def _rules(self, config: str, batch: pa.RecordBatch, listed: pa.Table | None) -> Iterator[Rule]:
         """Each rule as it reads when broken, and the rows that keep it. Each relies on those before."""
-        manifest, features = self._manifest, self._manifest.features[config]
-        for name in features:
-            yield f"{name} is null", _numbers(batch[name].is_valid())
-        lists = [name for name, feature in features.items() if feature["_type"] in ("Sequence", "Array2D")]
-        lengths = {name: _numbers(pc.list_value_length(batch[name])) for name in lists}
-        for name in lists:
-            per_token = name.startswith("token_") or name == "durations"
-            per_frame = name.startswith("frame_") or name in ("mel", "pitch", "energy")
-            count = "num_tokens" if per_token else "num_frames" if per_frame else None
-            if count in features:
-                yield f"len({name}) is not {count}", lengths[name] == _numbers(batch[count])
-            if features[name]["_type"] == "Array2D":
-                width = features[name]["shape"][1]
-                widths = _numbers(pc.list_value_length(batch[name].flatten()))
-                yield f"{name} is not {width} wide", _in_each_row(widths == width, lengths[name])
-        if "mel" in lengths:
-            finite = np.isfinite(_numbers(batch["mel"].flatten().flatten()))
-            yield "mel is not finite", _in_each_row(finite, lengths["mel"] * features["mel"]["shape"][1])
-            if "durations" in lengths:
-                frames = _numbers(batch["durations"].flatten())
-                yield "a duration is negative", _in_each_row(frames >= 0, lengths["durations"])
-                yield "sum(durations) is not len(mel)", _sums(frames, lengths["durations"]) == lengths["mel"]
-            if listed and config in manifest.recipes:
-                yield (
-                    "len(mel) is not that of the index",
-                    lengths["mel"] == listed[frames_column(config)].to_numpy(),
+        # What a source says of a clip may be missing.
+        columns = [column for column in self._manifest.columns(config) if column.config != DEFAULT]
+        for column in columns:
+            yield f"{column.name} is null", _numbers(batch[column.name].is_valid())
+        for column in columns:
+            name, values = column.name, batch[column.name]
+            sizes = _numbers(pc.list_value_length(values)) if column.axis else np.ones(len(batch), int)
+            if (count := COUNTS.get(column.axis)) in batch.column_names:
+                yield f"len({name}) is not {count}", sizes == _numbers(batch[count])
+            values = values.flatten() if column.axis else values
+            if column.width is not None:
+                widths = _numbers(pc.list_value_length(values))
+                yield f"{name} is not {column.width} wide", _in_each_row(widths == column.width, sizes)
+                if name in COLUMNS:  # The user's own arrays may use NaN for a missing value.
+                    finite = np.isfinite(_numbers(values.flatten()))
+                    yield f"{name} is not finite", _in_each_row(finite, sizes * column.width)
+            if column.places_in:
+                ids, names = _numbers(values), self._reader.names_for(column)
+                where = (
+                    "lies outside the speaker list"
+                    if column.places_in == "speakers"
+                    else "lie outside the vocabulary"
                 )
-        for name, kind in (("token_ids", manifest.settings.tokens), ("char_ids", "letters")):
-            if name in lengths:
-                ids, size = _numbers(batch[name].flatten()), len(manifest.vocabularies.get(str(kind), ()))
-                yield (
-                    f"{name} lie outside the vocabulary",
-                    _in_each_row((ids >= 0) & (ids < size), lengths[name]),
+                yield f"{name} {where}", _in_each_row((ids >= 0) & (ids < len(names)), sizes)
+                if listed and column.places_in == "speakers":
+                    pairs = zip(ids, listed["speaker"].to_pylist(), strict=True)
+                    yield (
+                        f"{name} names another speaker",
+                        np.array([not own or own == names[at] for at, own in pairs]),
+                    )
+        if COUNTS["frames"] in batch.column_names:
+            frames = _numbers(batch[COUNTS["frames"]])
+            length = next((f"len({own.name})" for own in columns if own.axis == "frames"), COUNTS["frames"])
+            if "durations" in batch.column_names:
+                counts, sizes = (
+                    _numbers(own(batch["durations"])) for own in (pc.list_flatten, pc.list_value_length)
                 )
-        if "speaker_id" in features:
-            ids = _numbers(batch["speaker_id"])
-            yield "speaker_id lies outside the speaker list", (ids >= 0) & (ids < len(manifest.speakers))
+                yield "a duration is negative", _in_each_row(counts >= 0, sizes)
+                yield f"sum(durations) is not {length}", _sums(counts, sizes) == frames
             if listed:
-                pairs = zip(ids, listed["speaker"].to_pylist(), strict=True)
-                named = [not name or name == manifest.speakers[number] for number, name in pairs]
-                yield "speaker_id names another speaker", np.array(named)
+                yield f"{length} is not that of the index", frames == listed[frames_column(config)].to_numpy()
 
 
 def _numbers(array: pa.Array) -> NDArray[Any]:

@@ -1,28 +1,20 @@
 """diff: how two built corpora differ, from their manifests and indexes alone."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 import xxhash
 
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.format.card.metadata import totals
-from tts_corpus.format.manifest import PROMPTS, Manifest
-from tts_corpus.hub.lineage import renumbered
+from tts_corpus.format.columns import Column
+from tts_corpus.format.index import INDEX_COLUMNS, index_columns
+from tts_corpus.format.manifest import DEFAULT, PROMPTS, Manifest
+from tts_corpus.hub.continuity import renumbered
 
-# What can change about a clip, and the columns of the index that show it.
-_ASPECTS = {
-    "audio": ("audio_digest",),
-    "text": ("text", "raw_text"),
-    "phones": ("phones",),
-    "tokens": ("token_ids",),
-    "timing": ("token_ends", "span"),
-    "speaker": ("speaker",),
-    "language": ("language",),
-    "arrays": ("arrays_digest",),
-    "split": ("split",),
-}
+# Changes are named in this order. Any other word comes after these.
+_FIRST_WORDS = ("audio", "text", "phones", "tokens", "timing", "speaker", "language", "arrays", "split")
 _DIGEST_BYTES = 8
 
 
@@ -48,14 +40,15 @@ def diff(before: str | os.PathLike[str], after: str | os.PathLike[str]) -> Diffe
     """Each is a folder or ``org/name[@version]``. No shard is downloaded. Raises CorpusError."""
     first, second = Reader(before), Reader(after)
     old, new = first.manifest, second.manifest
-    unmatched, added, changed = dict(_digests(first)), [], {}
-    for clip, digests in _digests(second):
+    aspects = _aspects(old, new)
+    unmatched, added, changed = dict(_digests(first, aspects)), [], {}
+    for clip, digests in _digests(second, aspects):
         if (earlier := unmatched.pop(clip, None)) is None:
             added.append(clip)
         elif earlier != digests:
             spans = (slice(start, start + _DIGEST_BYTES) for start in range(0, len(digests), _DIGEST_BYTES))
             changed[clip] = [
-                name for name, at in zip(_ASPECTS, spans, strict=True) if earlier[at] != digests[at]
+                name for name, at in zip(aspects, spans, strict=True) if earlier[at] != digests[at]
             ]
     symbols = [
         symbol
@@ -81,29 +74,49 @@ def _new(old: Sequence[str], new: Sequence[str]) -> list[str]:
     return [name for name in new if name not in known]
 
 
-def _digests(corpus: Reader) -> Iterator[tuple[str, bytes]]:
-    """Tokens count by their symbols, so that other numbering alone changes no clip."""
-    manifest = corpus.manifest
-    symbols = dict(enumerate(manifest.vocabularies.get(str(manifest.settings.tokens), [])))
-    for table in corpus.index_groups(["id", *(name for own in _ASPECTS.values() for name in own)]):
+def _aspects(old: Manifest, new: Manifest) -> dict[str, list[Column]]:
+    """Each word for a change to a clip, with the columns that show it. An optional column needs no word."""
+    aspects: dict[str, list[Column]] = {word: [] for word in _FIRST_WORDS}
+    for column in index_columns([*old.columns(DEFAULT), *new.columns(DEFAULT)]):
+        if column.change or column not in INDEX_COLUMNS:
+            aspects.setdefault(column.change or column.name, []).append(column)
+    return aspects
+
+
+def _digests(reader: Reader, aspects: Mapping[str, Sequence[Column]]) -> Iterator[tuple[str, bytes]]:
+    """Ids count by what they stand for, so that other numbering alone changes no clip."""
+    stored = reader.layout(reader.manifest.index)[0].names
+    columns = {column.name: column for own in aspects.values() for column in own if column.name in stored}
+    meanings = {
+        name: dict(enumerate(reader.names_for(own))) for name, own in columns.items() if own.places_in
+    }
+    for table in reader.index_groups(["id", *columns]):
         for batch in table.to_batches(1000):
             for row in batch.to_pylist():
-                row["token_ids"] = list(map(symbols.get, row["token_ids"]))
-                values = (repr([row[name] for name in own]).encode() for own in _ASPECTS.values())
-                yield row["id"], b"".join(map(xxhash.xxh3_64_digest, values))
+                for name, names in meanings.items():
+                    row[name] = list(map(names.get, row[name] or () if columns[name].axis else [row[name]]))
+                # An empty list, a null and a column that the corpus lacks all say that the clip has none.
+                cells = (
+                    [(row.get(c.name) or None) if c.axis else row.get(c.name) for c in own]
+                    for own in aspects.values()
+                )
+                yield row["id"], b"".join(xxhash.xxh3_64_digest(repr(own).encode()) for own in cells)
 
 
 def _other(old: Manifest, new: Manifest) -> Iterator[str]:
-    for name in old.recipes | new.recipes:
-        if name not in old.recipes or name not in new.recipes:
-            yield f"recipe {name} {'added' if name in new.recipes else 'removed'}"
-            continue
-        before, after = asdict(old.recipes[name]), asdict(new.recipes[name])
-        yield from (
-            f"recipe {name}: {key} {before[key]} to {after[key]}"
-            for key in after
-            if before[key] != after[key]
-        )
+    for name in (name for name in old.features | new.features if name not in (DEFAULT, PROMPTS)):
+        kind = "recipe" if name in old.recipes | new.recipes else "config"
+        if name not in old.features or name not in new.features:
+            yield f"{kind} {name} {'added' if name in new.features else 'removed'}"
+        elif name in old.recipes and name in new.recipes:
+            before, after = asdict(old.recipes[name]), asdict(new.recipes[name])
+            yield from (
+                f"recipe {name}: {key} {before[key]} to {after[key]}"
+                for key in after
+                if before[key] != after[key]
+            )
+        elif len({shard.recipe_key for shard in old.shards_of(name) + new.shards_of(name)}) > 1:
+            yield f"config {name}: settings changed"
     if [shard.xxh3 for shard in old.shards_of(PROMPTS)] != [shard.xxh3 for shard in new.shards_of(PROMPTS)]:
         yield "prompts changed"
     names = {"settings": "text settings", "rejected": "rejections", "card": "card text"}

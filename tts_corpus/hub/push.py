@@ -15,15 +15,16 @@ from huggingface_hub.hf_api import RepoFile
 
 from tts_corpus import progress
 from tts_corpus.corpus.hub_errors import LOG_IN
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.corpus.remote import MissingFileError
-from tts_corpus.corpus.store import FolderStore, open_store
+from tts_corpus.corpus.store import open_store
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format.card.render import with_repo
 from tts_corpus.format.folder import claim
-from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, read_manifest
-from tts_corpus.hub.lineage import moved, read_splits, renumbered
-from tts_corpus.hub.repository import Head, Repository, Upload
-from tts_corpus.hub.verify import verify_store
+from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, read_manifest
+from tts_corpus.hub.continuity import moved, read_splits, renumbered
+from tts_corpus.hub.repository import Repository, RepositoryHead, Upload
+from tts_corpus.hub.verify import find_faults
 from tts_corpus.workers import chunks
 
 log = logging.getLogger(__name__)
@@ -55,9 +56,8 @@ class PushSummary:
 
 
 @dataclass(frozen=True)
-class _Release:
-    folder: Path
-    manifest: Manifest
+class _VerifiedCorpus:
+    reader: Reader
     files: list[Upload]
 
     def lacking(self, remote: Mapping[str, RepoFile]) -> list[Upload]:
@@ -79,18 +79,22 @@ def push(
     than those published; nothing moves a tag. ``dry_run`` makes every check and changes nothing.
     Raises CorpusError; readers then see the old version or the new one, and calling again finishes the job.
 
-    >>> push("out", "org/name", version="v1.0.0").commit  # doctest: +SKIP
+    >>> push("out", "org/name", version="v1.0.0").private
+    True
+    >>> tc.Corpus("org/name@v1.0.0").splits
+    {'train': 20}
     """
     _check_version(version)
     token = get_token()
     repository = Repository(repo, token)
-    with _held(Path(folder).expanduser().absolute()) as store:
+    folder = Path(folder).expanduser().absolute()
+    with _held(folder):
         if not token and not dry_run:
             raise CorpusError(f"Nobody is logged in to the Hub. {LOG_IN}, with a token that may write.")
         if not token:
             log.warning("Nobody is logged in, so a private %s would look as if it did not exist.", repo)
         head = repository.head()
-        release = _verified(store, repo)
+        release = _verified(folder, repo)
         created = head is None
         if head is None and not dry_run:
             with _resumable(f"Nothing was published as {version}"):
@@ -114,7 +118,7 @@ def push(
 
 
 def _publish(
-    release: _Release, repository: Repository, head: Head, summary: PushSummary, force: bool
+    release: _VerifiedCorpus, repository: Repository, head: RepositoryHead, summary: PushSummary, force: bool
 ) -> PushSummary:
     version = summary.version
     tags, branches = repository.refs()
@@ -152,9 +156,9 @@ def _publish(
 
 
 def _commit(
-    release: _Release,
+    release: _VerifiedCorpus,
     repository: Repository,
-    head: Head,
+    head: RepositoryHead,
     new: Sequence[Upload],
     stale: Sequence[str],
     version: str,
@@ -179,7 +183,7 @@ def _commit(
     return commit
 
 
-def _tagged(release: _Release, repository: Repository, version: str) -> str:
+def _tagged(release: _VerifiedCorpus, repository: Repository, version: str) -> str:
     """The commit of an existing tag, which must hold this very corpus."""
     commit = repository.resolve(version)
     if lacking := release.lacking(repository.files(commit)):
@@ -191,7 +195,7 @@ def _tagged(release: _Release, repository: Repository, version: str) -> str:
 
 
 def _check_continues(
-    release: _Release, repository: Repository, commit: str, tags: Sequence[str], force: bool
+    release: _VerifiedCorpus, repository: Repository, commit: str, tags: Sequence[str], force: bool
 ) -> set[str]:
     """Returns the data files that the last push wrote: the only ones that this one may remove."""
     store = repository.store(commit)
@@ -204,9 +208,9 @@ def _check_continues(
         found = str(error).replace(str(path), f"The {MANIFEST} of {repository.name}")
         raise CorpusError(f"{found} Nothing was pushed; --force replaces that file.") from error
     if not force:
-        splits = read_splits(release.folder / release.manifest.index.path)
+        splits = read_splits(release.reader)
         latest = next(_published_splits(repository, [commit]), {})
-        breaks = renumbered(published, release.manifest) + moved(
+        breaks = renumbered(published, release.reader.manifest) + moved(
             splits, latest, _published_splits(repository, tags)
         )
         if breaks:
@@ -222,9 +226,7 @@ def _check_continues(
 def _published_splits(repository: Repository, revisions: Sequence[str]) -> Iterator[dict[str, str]]:
     for revision in revisions:
         with suppress(MissingFileError):  # Anyone may tag a commit that is not a corpus.
-            store = repository.store(revision)
-            index = read_manifest(store.fetch([MANIFEST])[0]).index
-            yield read_splits(store.fetch([index.path])[0])
+            yield read_splits(Reader(repository.name, store=repository.store(revision)))
 
 
 def _check_version(version: str) -> None:
@@ -245,7 +247,7 @@ def _check_limits(paths: Iterable[str]) -> None:
 
 
 @contextmanager
-def _held(folder: Path) -> Iterator[FolderStore]:
+def _held(folder: Path) -> Iterator[None]:
     """Keeps builds out: they delete the shards that they replace."""
     if not folder.is_dir():
         raise CorpusError(f"{folder} is not a folder. Give the output of tts-corpus build.")
@@ -259,31 +261,32 @@ def _held(folder: Path) -> Iterator[FolderStore]:
             raise CorpusError(
                 f"A build or another push is using {folder}. Push when it has ended."
             ) from error
-        yield FolderStore(folder)
+        yield
 
 
-def _verified(store: FolderStore, repo: str) -> _Release:
+def _verified(folder: Path, repo: str) -> _VerifiedCorpus:
     """Only what the manifest names is ever sent, so no other file of the folder can be."""
 
     def read_texts() -> dict[str, bytes]:
-        paths = (store.folder / name for name in (MANIFEST, REJECTED, CARD))
+        paths = (folder / name for name in (MANIFEST, REJECTED, CARD))
         return {path.name: path.read_bytes() for path in paths if path.is_file()}
 
-    texts, manifest = read_texts(), read_manifest(store.folder / MANIFEST)
+    texts, reader = read_texts(), Reader(folder)
+    manifest = reader.manifest
     _check_limits(file.path for file in manifest.files)
-    verdict = verify_store(store, manifest)
+    verdict = find_faults(reader)
     if texts != read_texts():  # A folder that we cannot lock may be rebuilt by its owner.
-        raise CorpusError(f"{store.folder} changed while it was verified. Push when its build has ended.")
+        raise CorpusError(f"{folder} changed while it was verified. Push when its build has ended.")
     if verdict.faults:
         listed = "".join(f"\n  {fault.file}: {fault.detail}" for fault in verdict.faults[:10])
-        raise CorpusError(f"{store.folder} is not whole, so nothing was pushed.{listed}\n{verdict.advice}")
+        raise CorpusError(f"{folder} is not whole, so nothing was pushed.{listed}\n{verdict.advice}")
     texts[CARD] = with_repo(texts[CARD].decode(), repo).encode()
     files = [Upload(name, data, len(data), hashlib.sha256(data).hexdigest()) for name, data in texts.items()]
     with progress.task("Hashing for the Hub", len(manifest.files)) as advance:
         for file in manifest.files:
-            files.append(Upload.of(store.folder, file))
+            files.append(Upload.of(folder, file))
             advance(1)
-    return _Release(store.folder, manifest, files)
+    return _VerifiedCorpus(reader, files)
 
 
 @contextmanager

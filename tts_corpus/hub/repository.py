@@ -57,7 +57,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Head:
+class RepositoryHead:
     commit: str | None
     private: bool
 
@@ -72,21 +72,21 @@ class Repository:
     def url(self) -> str:
         return f"{self._api.endpoint}/datasets/{self.name}"
 
-    def head(self) -> Head | None:
+    def head(self) -> RepositoryHead | None:
         """None if there is no such repository, or none that this user may see."""
 
-        def ask() -> Head | None:
+        def ask() -> RepositoryHead | None:
             try:
                 info = self._api.dataset_info(self.name, expand=["sha", "private"])
             except RepositoryNotFoundError as error:
                 if self._token and response_of(error).status_code == 401:
                     raise  # With a token that it accepts, the Hub answers 404.
                 return None
-            return Head(info.sha, bool(info.private))
+            return RepositoryHead(info.sha, bool(info.private))
 
         return self._call(ask)
 
-    def create(self, *, private: bool) -> Head:
+    def create(self, *, private: bool) -> RepositoryHead:
         self._call(
             lambda: self._api.create_repo(self.name, repo_type="dataset", private=private, exist_ok=True)
         )

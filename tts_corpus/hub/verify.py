@@ -12,13 +12,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from tts_corpus import progress
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.corpus.remote import HubStore, MissingFileError
-from tts_corpus.corpus.store import FolderStore, Store, open_store
+from tts_corpus.corpus.store import FolderStore, Store
 from tts_corpus.errors import CorpusError
 from tts_corpus.format import arrow
 from tts_corpus.format.card.metadata import loading_fault, loading_metadata, totals
 from tts_corpus.format.card.render import render_card, with_repo
-from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, StoredFile, read_manifest
+from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, StoredFile
 from tts_corpus.format.seals import drop_seals
 from tts_corpus.hashing import digest_file
 from tts_corpus.hub.consistency import Consistency
@@ -51,11 +52,11 @@ def verify(location: str | os.PathLike[str]) -> Verdict:
 
     Raises CorpusError if the manifest cannot be read or the Hub cannot be reached.
     """
-    store = open_store(location)
-    return verify_store(store, read_manifest(store.fetch([MANIFEST])[0]))
+    return find_faults(Reader(location))
 
 
-def verify_store(store: Store, manifest: Manifest) -> Verdict:
+def find_faults(reader: Reader) -> Verdict:
+    store, manifest = reader.store, reader.manifest
     _check_columns(manifest)
     texts = {CARD: _card_fault, REJECTED: _rejections_fault}
     faults = [
@@ -63,13 +64,13 @@ def verify_store(store: Store, manifest: Manifest) -> Verdict:
         for name, check in texts.items()
         if isinstance(found := _checked(store, name, partial(check, manifest)), str)
     ]
-    consistency = Consistency(manifest)
+    consistency = Consistency(reader)
     with progress.task("Verifying", sum(file.bytes for file in manifest.files)) as advance:
         for file in manifest.files:
             found = _checked(store, file.path, partial(_digest_fault, file))
             if isinstance(found, str):
                 faults.append(Fault(file.path, found))
-            elif detail := _first(consistency.faults(file, found)):
+            elif detail := _first(consistency.faults(file)):
                 faults.append(Fault(file.path, detail, repairable=False))
             advance(file.bytes)
     if detail := _first(consistency.manifest_faults()):
@@ -110,8 +111,8 @@ def _checked(store: Store, name: str, check: Callable[[Path], str | None]) -> Pa
 def _first(faults: Iterator[str]) -> str | None:
     try:
         return next(faults, None)
-    except (pa.ArrowException, OSError, LookupError) as error:
-        return f"not the table that {MANIFEST} describes: {error}"
+    except (CorpusError, pa.ArrowException, LookupError) as error:
+        return f"not the table that {MANIFEST} describes: {error.__cause__ or error}"
 
 
 def _digest_fault(file: StoredFile, path: Path) -> str | None:

@@ -32,13 +32,13 @@ class StoredClip:
     pitch: NDArray[np.float32] | None
 
 
-def read_clip(corpus: Reader, clip_id: str, recipe: str | None = None) -> StoredClip:
+def read_clip(reader: Reader, clip_id: str, recipe: str | None = None) -> StoredClip:
     """The clip's row of ``recipe``, or of the first. Raises CorpusError that suggests similar ids."""
-    chosen = corpus.recipe(recipe)
-    stored = corpus.manifest.features[chosen.name]
+    chosen = reader.recipe(recipe)
+    stored = reader.manifest.features[chosen.name]
     wanted = [column for column in ("mel", "token_ids", "durations", "pitch") if column in stored]
-    row = corpus.row(clip_id, {INDEX: ["text"], chosen.name: wanted})
-    tokens = corpus.vocab.decode(row["token_ids"]) if "token_ids" in row else []
+    row = reader.row(clip_id, {INDEX: ["text"], chosen.name: wanted})
+    tokens = reader.vocab.decode(row["token_ids"]) if "token_ids" in row else []
     mel, text = row["mel"].astype(np.float32), row["text"] or ""
     return StoredClip(clip_id, text, chosen, mel, tokens, row.get("durations"), row.get("pitch"))
 

@@ -64,28 +64,28 @@ def take_census(source: str, *, audio: bool, split: str | None = None, **options
 
 
 def _of_corpus(
-    corpus: Reader, split: str | None, recipe: str | None = None, tokens: str | None = None
+    reader: Reader, split: str | None, recipe: str | None = None, tokens: str | None = None
 ) -> Census:
     """From the index alone: no shard is opened, or downloaded."""
-    recipe, own = corpus.recipe(recipe).name, corpus.manifest.settings.tokens
-    corpus.shards(recipe, split)  # Raises OptionError that lists the splits.
+    recipe, own = reader.recipe(recipe).name, reader.manifest.settings.tokens
+    reader.shards(recipe, split)  # Raises OptionError that lists the splits.
     if tokens not in (None, own, "letters"):
         raise OptionError(f"The corpus has no {tokens} to count; its tokens are {own or 'absent'}.")
     spelled = tokens not in (None, own)
     frames = frames_column(recipe)
-    index = corpus.index(["split", "seconds", "speaker", frames, "text" if spelled else "token_ids"])
+    index = reader.index(["split", "seconds", "speaker", frames, "text" if spelled else "token_ids"])
     if split:
         index = index.filter(arrow.array([name == split for name in index["split"].to_pylist()], pa.bool_()))
     symbols: Sequence[str]
     flat: Any
     if spelled:
-        vocab = corpus.char_vocab
-        texts = FrontEnd(corpus.manifest.settings).letters([Line(text) for text in index["text"].to_pylist()])
+        vocab = reader.char_vocab
+        texts = FrontEnd(reader.manifest.settings).letters([Line(text) for text in index["text"].to_pylist()])
         symbols, ids = vocab.symbols, [vocab._ids(text) if text else [] for text in texts]
         lengths, flat = list(map(len, ids)), np.array([number for one in ids for number in one], np.int32)
     else:
         column = index["token_ids"].combine_chunks()
-        symbols = corpus.vocab.symbols if own else ()
+        symbols = reader.vocab.symbols if own else ()
         lengths, flat = np.diff(np.from_dlpack(column.offsets)).tolist(), np.from_dlpack(column.flatten())
     return Census(
         seconds=index["seconds"].to_pylist(),

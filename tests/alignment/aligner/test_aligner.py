@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import ROOT, tone
-from tts_corpus.alignment.aligner import Example, Model, Script, align, features, train
+from tts_corpus.alignment.aligner import Model, Script, TranscribedAudio, align, features, train
 from tts_corpus.errors import ClipError, CorpusError
 
 SAMPLE = ROOT / "tts_corpus" / "sample"
@@ -29,7 +29,9 @@ class Clip:
         self.times = np.array(
             [pair for p, pair in zip(self.phones, pairwise(edges), strict=True) if p[0] != "<"]
         )
-        self.example = Example(features(self.samples, RATE), Script.from_phones(self.phones), self.speaker)
+        self.example = TranscribedAudio(
+            features(self.samples, RATE), Script.from_phones(self.phones), self.speaker
+        )
 
     def heard_as(self, samples, rate=RATE):
         return replace(self.example, features=features(samples, rate))
@@ -114,7 +116,7 @@ def test_a_ten_minute_clip_aligns_in_little_memory(model):
     script = Script.from_phones([phone for clip in clips for phone in clip.phones])
     align(model, clips[0].example)  # Compiles, if no other test has.
     tracemalloc.start()
-    found = align(model, Example(features(samples, RATE), script, "slt"))
+    found = align(model, TranscribedAudio(features(samples, RATE), script, "slt"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     true = np.concatenate([clip.times + offset for clip, offset in zip(clips, offsets, strict=False)])
@@ -129,7 +131,9 @@ def test_a_ten_minute_clip_aligns_in_little_memory(model):
 def test_any_transcript_tiles_the_clip_or_is_refused(model, phones, length):
     phones = ["m", *phones]
     sounds = [phone for phone in phones if phone not in ("<>", "<,>", "sp")]
-    example = Example(features(CLIPS[0].samples[-length:], RATE), Script.from_phones(phones), "stranger")
+    example = TranscribedAudio(
+        features(CLIPS[0].samples[-length:], RATE), Script.from_phones(phones), "stranger"
+    )
     try:
         found = align(model, example)
     except ClipError:
@@ -143,13 +147,13 @@ def test_any_transcript_tiles_the_clip_or_is_refused(model, phones, length):
 
 
 def test_a_transcript_that_just_fits_gets_three_frames_a_sound(model):
-    example = Example(features(tone(0.3, rate=16000), 16000), Script.from_phones(["s", "<,>"] * 10))
+    example = TranscribedAudio(features(tone(0.3, rate=16000), 16000), Script.from_phones(["s", "<,>"] * 10))
     assert np.diff(times(align(model, example))).ravel() == pytest.approx([0.03] * 10)
 
 
 @pytest.mark.parametrize("phones", [["a"], ["spn"], ["a", "<>", "b"]])
 def test_one_tone_is_enough_to_train_without_a_fault(phones):
-    example = Example(features(tone(0.1), RATE), Script.from_phones(phones))
+    example = TranscribedAudio(features(tone(0.1), RATE), Script.from_phones(phones))
     assert np.isfinite(align(train([example]), example).score)
 
 

@@ -1,6 +1,6 @@
 """A forced aligner that trains on the corpus itself. It works in memory, on NumPy arrays.
 
-    examples = [Example(features(samples, rate), Script.from_phones(phones), speaker), ...]
+    examples = [TranscribedAudio(features(samples, rate), Script.from_phones(phones), speaker), ...]
     model = train(examples)                 # Script.from_text(text) aligns letters instead
     alignment = align(model, examples[0])   # .phones, .words, .score, .worst, .frame_scores
     model.save(path); Model.load(path).with_speakers(examples_of_new_speakers)
@@ -10,10 +10,10 @@ pass ``train`` only examples that ``check_fit`` accepts, and about ``TRAINING_SE
 Features take 5 kB a second. ``REVISION`` belongs in the key of anything cached.
 """
 
-from tts_corpus.alignment.aligner.aligning import Alignment, Interval, Stretch, align
+from tts_corpus.alignment.aligner.aligning import Alignment, ScoredStretch, TimedLabel, align
 from tts_corpus.alignment.aligner.cepstra import Features, features
 from tts_corpus.alignment.aligner.graph import check_fit
-from tts_corpus.alignment.aligner.model import REVISION, Example, Model
+from tts_corpus.alignment.aligner.model import REVISION, Model, TranscribedAudio
 from tts_corpus.alignment.aligner.script import Script
 from tts_corpus.alignment.aligner.training import train
 
@@ -23,12 +23,12 @@ __all__ = [
     "REVISION",
     "TRAINING_SECONDS",
     "Alignment",
-    "Example",
     "Features",
-    "Interval",
     "Model",
+    "ScoredStretch",
     "Script",
-    "Stretch",
+    "TimedLabel",
+    "TranscribedAudio",
     "align",
     "check_fit",
     "features",

@@ -7,7 +7,7 @@ import numpy as np
 
 from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS, Floats, measure_voice, observations
 from tts_corpus.alignment.aligner.graph import Graph
-from tts_corpus.alignment.aligner.model import FIRST_STATE, PAUSE, STATES, Example, Model
+from tts_corpus.alignment.aligner.model import FIRST_STATE, PAUSE, STATES, Model, TranscribedAudio
 from tts_corpus.alignment.aligner.search import (
     Doubles,
     Ints,
@@ -25,13 +25,13 @@ _CORRIDOR = 48
 _STRETCH_FRAMES = 50
 
 
-class Interval(NamedTuple):
+class TimedLabel(NamedTuple):
     start: float
     end: float
     label: str
 
 
-class Stretch(NamedTuple):
+class ScoredStretch(NamedTuple):
     start: float
     end: float
     score: float
@@ -47,14 +47,14 @@ class Alignment:
     a corpus, as their scale depends on the model.
     """
 
-    phones: list[Interval]
-    words: list[Interval]
+    phones: list[TimedLabel]
+    words: list[TimedLabel]
     score: float
-    worst: Stretch
+    worst: ScoredStretch
     frame_scores: Floats
 
 
-def align(model: Model, example: Example) -> Alignment:
+def align(model: Model, example: TranscribedAudio) -> Alignment:
     """Find where each sound of the script lies. The result depends on this clip and the model alone.
 
     A speaker whom the model does not know is normalised by this one clip; ``Model.with_speakers`` does
@@ -80,13 +80,13 @@ def align(model: Model, example: Example) -> Alignment:
     phones, words, time, first = [], [], 0.0, 0
     for start, end, sound in zip(starts, ends, script.sounds, strict=True):
         if start > time:
-            phones.append(Interval(time, start, PAUSE_LABEL))
-        phones.append(Interval(start, end, sound))
+            phones.append(TimedLabel(time, start, PAUSE_LABEL))
+        phones.append(TimedLabel(start, end, sound))
         time = end
     if clip.seconds > time:
-        phones.append(Interval(time, clip.seconds, PAUSE_LABEL))
+        phones.append(TimedLabel(time, clip.seconds, PAUSE_LABEL))
     for label, count in script.words:
-        words.append(Interval(starts[first], ends[first + count - 1], label))
+        words.append(TimedLabel(starts[first], ends[first + count - 1], label))
         first += count
     score = float(frame_scores.sum() / np.count_nonzero((heard != PAUSE) | clip.loud))
     return Alignment(phones, words, score, _worst_stretch(frame_scores), frame_scores)
@@ -113,10 +113,10 @@ def _times(graph: Graph, path: Ints, stays: Doubles, seconds: float) -> tuple[li
     return times[:-1, 1].tolist(), times[1:, 0].tolist()
 
 
-def _worst_stretch(frame_scores: Floats) -> Stretch:
+def _worst_stretch(frame_scores: Floats) -> ScoredStretch:
     length = min(_STRETCH_FRAMES, len(frame_scores))
     means = np.convolve(frame_scores, np.full(length, 1 / length), mode="valid")
     start = int(means.argmin())
-    return Stretch(
+    return ScoredStretch(
         round(start * FRAME_SECONDS, 3), round((start + length) * FRAME_SECONDS, 3), float(means[start])
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS
-from tts_corpus.alignment.aligner.model import PAUSE, STATES, Example, Model
+from tts_corpus.alignment.aligner.model import PAUSE, STATES, Model, TranscribedAudio
 from tts_corpus.alignment.aligner.search import Chain, Doubles, Ints
 from tts_corpus.errors import ClipError
 
@@ -25,7 +25,7 @@ class Graph:
     branch: Doubles
 
     @classmethod
-    def of(cls, model: Model, example: Example) -> "Graph":
+    def of(cls, model: Model, example: TranscribedAudio) -> "Graph":
         """Raises ClipError if the audio is too short to hold the script."""
         check_fit(example)
         gaps = np.array(example.script.gaps)
@@ -70,7 +70,7 @@ class Graph:
         return lows, width
 
 
-def check_fit(example: Example) -> None:
+def check_fit(example: TranscribedAudio) -> None:
     """Raise ClipError if the audio has fewer frames than the script has states."""
     sounds = len(example.script.sounds)
     if len(example.features.cepstra) < STATES * sounds:

@@ -26,7 +26,7 @@ _ARRAYS = ("means", "variances", "weights", "stay")
 
 
 @dataclass(frozen=True)
-class Example:
+class TranscribedAudio:
     """One clip. ``speaker`` is any name, and "" where the corpus has none."""
 
     features: Features
@@ -50,7 +50,7 @@ class Model:
     stay: Floats
     training_seconds: float = 0.0
 
-    def with_speakers(self, examples: Iterable[Example]) -> "Model":
+    def with_speakers(self, examples: Iterable[TranscribedAudio]) -> "Model":
         """Add the speakers that are new. Those already known stay as they are, and so do their alignments."""
         return replace(self, speakers={**measure_speakers(examples), **self.speakers})
 
@@ -161,7 +161,7 @@ def _blocks(observed: Floats) -> Iterator[tuple[slice, Floats]]:
         yield block, np.hstack([np.ones((len(frames), 1), np.float32), frames, frames * frames])
 
 
-def measure_speakers(examples: Iterable[Example]) -> dict[str, Floats]:
+def measure_speakers(examples: Iterable[TranscribedAudio]) -> dict[str, Floats]:
     clips: dict[str, list[Features]] = {}
     for example in examples:
         clips.setdefault(example.speaker, []).append(example.features)

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
-from tts_corpus.alignment.aligner.aligning import Alignment, Interval
+from tts_corpus.alignment.aligner.aligning import Alignment, TimedLabel
 
 SUFFIX = ".TextGrid"
 # What some file system refuses or reads as a path, and the % that would make an id look quoted.
@@ -48,10 +48,10 @@ def file_name(clip_id: str, audio_name: str) -> str:
     return file_names(clip_id)[-1 if nested_apart else 0]
 
 
-def _filled(words: list[Interval], seconds: float) -> list[Interval]:
+def _filled(words: list[TimedLabel], seconds: float) -> list[TimedLabel]:
     """Praat wants a tier to cover all of the time."""
     filled, time = [], 0.0
-    for word in [*words, Interval(seconds, seconds, "")]:
-        filled += [Interval(time, word.start, ""), word]
+    for word in [*words, TimedLabel(seconds, seconds, "")]:
+        filled += [TimedLabel(time, word.start, ""), word]
         time = word.end
     return [interval for interval in filled if interval.end > interval.start]

@@ -17,8 +17,8 @@ from tts_corpus.alignment.aligner.model import (
     FIRST_STATE,
     PAUSE,
     STATES,
-    Example,
     Model,
+    TranscribedAudio,
     measure_speakers,
 )
 from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH, unit_of
@@ -26,7 +26,7 @@ from tts_corpus.alignment.aligner.search import Doubles, Ints, as_likelihoods, p
 from tts_corpus.errors import CorpusError
 
 
-class _Pass(NamedTuple):
+class _TrainingPass(NamedTuple):
     scale: float  # The weight of the audio against the order and the usual length of the sounds.
     tied: bool = False  # Whether a sound's three states share one Gaussian.
     split: bool = False  # Whether to double the Gaussians first.
@@ -35,9 +35,9 @@ class _Pass(NamedTuple):
 # Trusting the audio little at first keeps early mistakes from being learned. Tied states come first because
 # they put a boundary midway between two sounds; free ones would give the whole transition to either side.
 _PASSES = (
-    *(_Pass(scale, tied=True) for scale in (0.02, 0.03, 0.05, 0.07, 0.1, 0.1, 0.15, 0.2)),
-    *[_Pass(0.2)] * 2,
-    *[_Pass(0.2, split=True), _Pass(0.2)] * 2,
+    *(_TrainingPass(scale, tied=True) for scale in (0.02, 0.03, 0.05, 0.07, 0.1, 0.1, 0.15, 0.2)),
+    *[_TrainingPass(0.2)] * 2,
+    *[_TrainingPass(0.2, split=True), _TrainingPass(0.2)] * 2,
 )
 _MAX_UNITS = 300  # Rarer ones share the model of any sound, which bounds memory for scripts such as Chinese.
 _BAND_WIDTH = 160
@@ -52,14 +52,14 @@ _X, _SQUARES = slice(1, 1 + DIMENSIONS), slice(1 + DIMENSIONS, None)
 
 
 @dataclass
-class _Clip:
+class _TrainingClip:
     observed: Floats
     graph: Graph
     centres: Ints  # The link of the graph at each frame, as last estimated.
     fit: float = 0.0
 
 
-def train(examples: Sequence[Example], *, speakers: Mapping[str, Floats] | None = None) -> Model:
+def train(examples: Sequence[TranscribedAudio], *, speakers: Mapping[str, Floats] | None = None) -> Model:
     """Fit a model to the examples, all of which are held in memory. The same examples give the same model.
 
     Clips that fit far worse than the rest are left out as training goes, so a few wrong transcripts do
@@ -80,7 +80,9 @@ def train(examples: Sequence[Example], *, speakers: Mapping[str, Floats] | None 
     return replace(model, training_seconds=sum(example.features.seconds for example in examples))
 
 
-def _flat_start(examples: Sequence[Example], speakers: Mapping[str, Floats]) -> tuple[Model, list[_Clip]]:
+def _flat_start(
+    examples: Sequence[TranscribedAudio], speakers: Mapping[str, Floats]
+) -> tuple[Model, list[_TrainingClip]]:
     """Every sound alike, the quietest frames as the pause, and each script spread over the loud ones."""
     observed = [observations(example.features, speakers[example.speaker]) for example in examples]
     counts = Counter(unit_of(sound) for example in examples for sound in example.script.sounds)
@@ -100,7 +102,7 @@ def _flat_start(examples: Sequence[Example], speakers: Mapping[str, Floats]) -> 
     for example, own in zip(examples, observed, strict=True):
         graph = Graph.of(model, example)
         spoken = np.cumsum(example.features.loud) / example.features.loud.sum()
-        clips.append(_Clip(own, graph, graph.starts[(spoken * (len(graph.starts) - 1)).astype(int)]))
+        clips.append(_TrainingClip(own, graph, graph.starts[(spoken * (len(graph.starts) - 1)).astype(int)]))
     return model, clips
 
 
@@ -116,7 +118,7 @@ def _split(model: Model, wanted: NDArray[np.bool_]) -> Model:
     )
 
 
-def _gather(model: Model, clips: list[_Clip], scale: float) -> tuple[Doubles, Doubles]:
+def _gather(model: Model, clips: list[_TrainingClip], scale: float) -> tuple[Doubles, Doubles]:
     """The expected sums of [1, x, x²] for each Gaussian, and the number of visits to each state."""
     fits = np.array([clip.fit for clip in clips])
     low, median = np.quantile(fits, [0.25, 0.5])

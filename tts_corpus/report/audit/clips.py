@@ -4,21 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from itertools import repeat
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from tts_corpus import progress
 from tts_corpus.audio.decode import Samples, decode
-from tts_corpus.corpus.reader import Reader
-from tts_corpus.errors import CorpusError
+from tts_corpus.corpus.reader import Reader, RowGroup
 from tts_corpus.format.manifest import DEFAULT
 from tts_corpus.hashing import digest_bytes
 from tts_corpus.memo import Memo
+from tts_corpus.text.front_end import FrontEnd, Line
 from tts_corpus.workers import Workers
 
 Result = TypeVar("Result")
@@ -29,8 +27,11 @@ _COLUMNS = ("id", "split", "shard", "text", "phones", "speaker", "language", "se
 
 
 @dataclass(frozen=True, slots=True)
-class Clip:
-    """``place`` is the clip's row in the index, and ``row`` that in its shard. A missing text is empty."""
+class AuditedClip:
+    """``place`` is the clip's row in the index, and ``row`` that in its shard. A missing text is empty.
+
+    ``letters`` is the text as the corpus's normaliser writes it, where the tokens are letters.
+    """
 
     place: int
     row: int
@@ -45,37 +46,47 @@ class Clip:
     sample_rate: int
     channels: int
     digest: str
+    letters: str
 
     @property
     def phones(self) -> list[str]:
         return self.joined_phones.split(_BETWEEN_PHONES) if self.joined_phones else []
 
 
-def read_clips(corpus: Reader) -> list[Clip]:
-    clips: list[Clip] = []
+def read_clips(reader: Reader) -> list[AuditedClip]:
+    clips: list[AuditedClip] = []
     rows: dict[tuple[str, int], int] = defaultdict(int)
-    for table in corpus.index_groups([*_COLUMNS, "channels", "audio_digest"]):
+    settings = reader.manifest.settings
+    for table in reader.index_groups([*_COLUMNS, "channels", "audio_digest"]):
         columns = [
             pc.binary_join(column, _BETWEEN_PHONES) if name == "phones" else column
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
         cells = [(c.fill_null("") if c.type == pa.string() else c).to_pylist() for c in columns]
-        for name, split, shard, *rest in zip(*cells, strict=True):
-            clips.append(Clip(len(clips), rows[split, shard], name, split, shard, *rest))
+        letters = texts = cells[_COLUMNS.index("text")]
+        if settings.tokens == "letters":
+            lines = [Line(*said) for said in zip(texts, repeat(None), table["language"].to_pylist())]
+            written = zip(texts, FrontEnd(settings).letters(lines), strict=True)
+            letters = [text if own == text else own for text, own in written]  # Equal ones share memory.
+        for name, split, shard, *rest in zip(*cells, letters, strict=True):
+            clips.append(AuditedClip(len(clips), rows[split, shard], name, split, shard, *rest))
             rows[split, shard] += 1
     return clips
 
 
+_Job = tuple[RowGroup, list[AuditedClip]]
+
+
 @dataclass(frozen=True)
-class Listener:
+class ClipDecoder:
     """Runs a function over clips' samples, a row group to a job. Only their shards are fetched."""
 
-    corpus: Reader
+    reader: Reader
     workers: Workers
 
     def map(
-        self, function: Callable[[Clip, Samples], Result], clips: Sequence[Clip], title: str
-    ) -> Iterator[list[tuple[Clip, Result]]]:
+        self, function: Callable[[AuditedClip, Samples], Result], clips: Sequence[AuditedClip], title: str
+    ) -> Iterator[list[tuple[AuditedClip, Result]]]:
         """Yield each job's results, in the order of the index."""
         if not clips:
             return
@@ -87,10 +98,10 @@ class Listener:
 
     def measure(
         self,
-        function: Callable[[Clip, Samples], bytes],
-        clips: Sequence[Clip],
+        function: Callable[[AuditedClip, Samples], bytes],
+        clips: Sequence[AuditedClip],
         *,
-        key: Callable[[Clip], str],
+        key: Callable[[AuditedClip], str],
         title: str,
     ) -> tuple[list[bytes], int]:
         """``function`` of each clip, and how many were not cached. ``key`` digests all that decides one."""
@@ -103,45 +114,25 @@ class Listener:
             found.update(new)
         return [found[own] for own in keys.values()], len(missing)
 
-    def _jobs(self, clips: Sequence[Clip]) -> Iterator["_Job"]:
-        by_shard = defaultdict(list)
+    def _jobs(self, clips: Sequence[AuditedClip]) -> Iterator[_Job]:
+        by_shard: dict[tuple[str, int], dict[int, AuditedClip]] = defaultdict(dict)
         for clip in clips:
-            by_shard[clip.split, clip.shard].append(clip)
-        for shard in self.corpus.shards(DEFAULT, None):
-            if not (own := by_shard.get((shard.split, shard.number))):
-                continue
-            (path,), damaged = self.corpus.fetch([shard]), self.corpus.damaged(shard)
-            try:
-                footer = pq.read_metadata(path)
-            except (pa.ArrowException, OSError) as error:
-                raise damaged from error
-            starts = np.cumsum([0, *(footer.row_group(n).num_rows for n in range(footer.num_row_groups))])
-            by_group = defaultdict(list)
-            for clip in sorted(own, key=lambda clip: clip.row):
-                by_group[int(starts.searchsorted(clip.row, "right")) - 1].append(clip)
-            for group, members in by_group.items():
-                yield _Job(path, group, int(starts[group]), members, damaged)
+            by_shard[clip.split, clip.shard][clip.row] = clip
+        for shard in self.reader.shards(DEFAULT):
+            if by_row := by_shard.get((shard.split, shard.number)):
+                for group in self.reader.layout(shard)[1]:
+                    if members := [by_row.pop(row) for row in group.rows if row in by_row]:
+                        yield group, members
+                if by_row:
+                    raise self.reader.damaged(shard)
 
 
-@dataclass(frozen=True)
-class _Job:
-    path: Path
-    group: int
-    first_row: int
-    clips: list[Clip]
-    damaged: CorpusError
-
-
-def _run(function: Callable[[Clip, Samples], Result], job: _Job) -> list[tuple[Clip, Result]]:
-    try:
-        with pq.ParquetFile(job.path) as file:
-            cells = file.read_row_group(job.group, ["audio"], use_threads=False)["audio"]
-    except (pa.ArrowException, OSError) as error:
-        raise job.damaged from error
-    results = []
-    for clip in job.clips:
-        data = cells[clip.row - job.first_row]["bytes"].as_py()
+def _run(function: Callable[[AuditedClip, Samples], Result], job: _Job) -> list[tuple[AuditedClip, Result]]:
+    group, clips = job
+    cells, results = group.read(["audio"])["audio"], []
+    for clip in clips:
+        data = cells[clip.row - group.rows.start]["bytes"].as_py()
         if digest_bytes(data) != clip.digest:  # Or a wrong result would be cached under the right key.
-            raise job.damaged
+            raise group.damaged
         results.append((clip, function(clip, decode(data)[0])))
     return results

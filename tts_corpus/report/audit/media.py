@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from tts_corpus.audio.decode import Samples, resample
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.report.audit.clips import Clip
-from tts_corpus.report.audit.fitting import Fitter
+from tts_corpus.report.audit.clips import AuditedClip
+from tts_corpus.report.audit.fitting import TextFitter
 
 Token = tuple[float, float, str]
 
@@ -36,17 +36,17 @@ class Media:
 
 
 @dataclass(frozen=True)
-class Studio:
+class MediaMaker:
     """``focus`` is the time to show of each clip, by place. ``known`` has the corpus's own token times."""
 
     focus: Mapping[int, float]
     known: Mapping[int, list[Token]]
-    fitter: Fitter | None
+    fitter: TextFitter | None
 
-    def media(self, clip: Clip, samples: Samples) -> Media:
+    def media(self, clip: AuditedClip, samples: Samples) -> Media:
         tokens = self.known.get(clip.place, [])
         if not tokens and self.fitter and (found := self.fitter.align(clip, samples)):
-            tokens = list(found.words if self.fitter.reader.letters else found.phones)
+            tokens = list(found.words if self.fitter.maker.letters else found.phones)
         start = max(0.0, min(self.focus[clip.place] - LONGEST_SECONDS / 2, clip.seconds - LONGEST_SECONDS))
         part = samples[round(start * clip.sample_rate) :][: LONGEST_SECONDS * clip.sample_rate]
         rate = min(_MP3_RATES, key=lambda rate: abs(rate - clip.sample_rate))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tts_corpus.report.audit.clips import Clip
+from tts_corpus.report.audit.clips import AuditedClip
 
 Doubles = NDArray[np.float64]
 
@@ -25,11 +25,11 @@ class Norms(NamedTuple):
     deviation: Doubles
     own: NDArray[np.bool_]
 
-    def whose(self, clip: Clip) -> str:
+    def whose(self, clip: AuditedClip) -> str:
         return "this speaker" if clip.speaker and self.own[clip.place] else "the corpus"
 
 
-def speaker_groups(clips: Sequence[Clip]) -> list[NDArray[np.int64]]:
+def speaker_groups(clips: Sequence[AuditedClip]) -> list[NDArray[np.int64]]:
     """The places of each speaker's clips, language by language."""
     groups = defaultdict(list)
     for clip in clips:

@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
 from tts_corpus.format.manifest import REJECTED
-from tts_corpus.report.audit.clips import Clip
+from tts_corpus.report.audit.clips import AuditedClip
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
-from tts_corpus.report.audit.media import LONGEST_SECONDS, Media, Studio, Token
+from tts_corpus.report.audit.media import LONGEST_SECONDS, Media, MediaMaker, Token
 from tts_corpus.report.audit.norms import Doubles
 from tts_corpus.report.audit.run import Audit
 
@@ -43,7 +43,7 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
     environment.filters["number"] = "{:,}".format
     environment.globals.update(checks=CHECKS)
     parts: Any = environment.get_template("parts.html").module
-    corpus, clips = audit.listener.corpus, audit.sounds.clips
+    reader, clips = audit.decoder.reader, audit.sounds.clips
     by_clip = defaultdict(list)
     for finding in audit.findings:
         by_clip[finding.place].append(finding)
@@ -56,7 +56,7 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
     rest = _within(
         (parts.clip(clips[place], own, None) for place, own in listed[len(players) :]), _LIST_BYTES
     )
-    excluded = (r for r in _rejections(corpus) if r["reason"] == "excluded")
+    excluded = (r for r in _rejections(reader) if r["reason"] == "excluded")
     speakers = _speakers(audit, flagged)
     style, script = (
         (files(__package__) / "templates" / f"page.{k}").read_text("utf-8") for k in ("css", "js")
@@ -64,7 +64,7 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
     page = environment.get_template("page.html").render(
         name=name,
         audit=audit,
-        manifest=corpus.manifest,
+        manifest=reader.manifest,
         seconds=sum(clip.seconds for clip in clips),
         flagged=len(by_clip),
         errors=sum(own[0].severity == ERROR for own in by_clip.values()),
@@ -82,7 +82,7 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
             (parts.symbol(*cells) for cells in islice(_symbols(audit), _MOST_ROWS)), _TABLE_BYTES
         ),
         rejected=_within(
-            (parts.row(list(r.values()), 3) for r in islice(_rejections(corpus), _MOST_ROWS)), _TABLE_BYTES
+            (parts.row(list(r.values()), 3) for r in islice(_rejections(reader), _MOST_ROWS)), _TABLE_BYTES
         ),
         excluded=_within((parts.excluded(r) for r in excluded), _EXCLUDED_BYTES),
         style=Markup(style),
@@ -109,28 +109,28 @@ def _media(audit: Audit, listed: Sequence[tuple[int, list[Finding]]]) -> dict[in
         for place, own in worst[: int(lengths.searchsorted(_PLAYER_SECONDS))]
     }
     chosen = [clips[place] for place in focus]
-    studio = Studio(focus, _known_tokens(audit.listener.corpus, chosen), audit.fitter)
-    made = audit.listener.map(studio.media, chosen, "Making the report")
+    maker = MediaMaker(focus, _known_tokens(audit.decoder.reader, chosen), audit.fitter)
+    made = audit.decoder.map(maker.media, chosen, "Making the report")
     return {clip.place: media for part in made for clip, media in part}
 
 
-def _known_tokens(corpus: Reader, clips: Sequence[Clip]) -> dict[int, list[Token]]:
+def _known_tokens(reader: Reader, clips: Sequence[AuditedClip]) -> dict[int, list[Token]]:
     known, first = {}, 0
-    for table in corpus.index_groups(["token_ids", "token_ends", "span"]):
+    for table in reader.index_groups(["token_ids", "token_ends", "span"]):
         for clip in clips:
             if 0 <= clip.place - first < len(table):
                 (row,) = table.slice(clip.place - first, 1).to_pylist()
                 if ends := row["token_ends"]:
-                    starts, labels = [(row["span"] or [0.0])[0], *ends], corpus.vocab.decode(row["token_ids"])
+                    starts, labels = [(row["span"] or [0.0])[0], *ends], reader.vocab.decode(row["token_ids"])
                     known[clip.place] = list(zip(starts, ends, labels, strict=False))
         first += len(table)
     return known
 
 
-def _rejections(corpus: Reader) -> Iterator[dict[str, str]]:
-    if not corpus.manifest.rejected:
+def _rejections(reader: Reader) -> Iterator[dict[str, str]]:
+    if not reader.manifest.rejected:
         return
-    with corpus.store.fetch([REJECTED])[0].open("rb") as file:
+    with reader.store.fetch([REJECTED])[0].open("rb") as file:
         for number, line in enumerate(file, 1):
             try:
                 record = json.loads(line)

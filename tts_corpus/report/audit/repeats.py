@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_corpus.report.audit.clips import Clip
+from tts_corpus.report.audit.clips import AuditedClip
 from tts_corpus.report.audit.findings import ERROR, WARNING, Finding
 from tts_corpus.report.audit.signal import RHYTHM_SIZE, STEADY_DB
-from tts_corpus.report.audit.sound_checks import Sounds
+from tts_corpus.report.audit.sound_checks import SoundMeasures
 
 _ALIKE = 0.97
 _SPREAD_TOLERANCE = 1.02
@@ -18,7 +18,7 @@ _LEAST_SPEECH_SECONDS = 0.8  # Two takes of one word can be as alike as two copi
 _BLOCK = 1024
 
 
-def same_audio(sounds: Sounds, prints: NDArray[np.int8]) -> list[list[Clip]]:
+def same_audio(sounds: SoundMeasures, prints: NDArray[np.int8]) -> list[list[AuditedClip]]:
     """Groups of clips with equal bytes or matching fingerprints, each in the order of the index."""
     clips, first_with = sounds.clips, dict[str, int]()
     parents = [first_with.setdefault(clip.digest, clip.place) for clip in clips]
@@ -68,7 +68,7 @@ def _parts(prints: NDArray[np.int8]) -> list[NDArray[np.float32]]:
     return [part / np.maximum(np.linalg.norm(part, axis=1, keepdims=True), 1) for part in parts]
 
 
-def duplicates(groups: Iterable[list[Clip]], prints: NDArray[np.int8]) -> Iterator[Finding]:
+def duplicates(groups: Iterable[list[AuditedClip]], prints: NDArray[np.int8]) -> Iterator[Finding]:
     """Where the copies agree on the text, the first is not listed: ticking every finding then keeps one."""
     for group in groups:
         agree = len({_wording(clip) for clip in group}) == 1
@@ -83,9 +83,9 @@ def duplicates(groups: Iterable[list[Clip]], prints: NDArray[np.int8]) -> Iterat
             yield Finding(clip.place, "duplicate_audio", float(similarity), detail, severity)
 
 
-def split_leaks(clips: Sequence[Clip], audio_groups: Iterable[list[Clip]]) -> Iterator[Finding]:
+def split_leaks(clips: Sequence[AuditedClip], audio_groups: Iterable[list[AuditedClip]]) -> Iterator[Finding]:
     """The held-out clip is listed. The index has train first, then validation, then test."""
-    texts: dict[str, list[Clip]] = {_wording(clip): [] for clip in clips if clip.split != "train"}
+    texts: dict[str, list[AuditedClip]] = {_wording(clip): [] for clip in clips if clip.split != "train"}
     texts.pop("", None)
     for clip in clips if texts else ():
         if (same := texts.get(_wording(clip))) is not None:
@@ -104,7 +104,7 @@ def split_leaks(clips: Sequence[Clip], audio_groups: Iterable[list[Clip]]) -> It
                     yield Finding(clip.place, "split_leak", len(group) - len(later), detail, severity)
 
 
-def _wording(clip: Clip) -> str:
+def _wording(clip: AuditedClip) -> str:
     """The text without case, spaces and punctuation; or else the phones."""
     letters = unicodedata.normalize("NFKC", clip.text).casefold()
     return "".join(c for c in letters if unicodedata.category(c)[0] in "LMN") or clip.joined_phones

@@ -9,11 +9,11 @@ import numpy as np
 from tts_corpus.audio.decode import Samples
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.report.audit import repeats, signal, sound_checks, symbols, text_checks
-from tts_corpus.report.audit.clips import Clip, Listener, read_clips
+from tts_corpus.report.audit.clips import AuditedClip, ClipDecoder, read_clips
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
-from tts_corpus.report.audit.fitting import LEAST_SECONDS, Fitter, train_fitter
+from tts_corpus.report.audit.fitting import LEAST_SECONDS, TextFitter, train_fitter
 from tts_corpus.report.audit.norms import Doubles
-from tts_corpus.report.audit.sound_checks import Sounds
+from tts_corpus.report.audit.sound_checks import SoundMeasures
 from tts_corpus.workers import Workers
 
 _RECORD = np.dtype([("signal", "<f8", len(signal.Signal._fields)), ("print", "i1", signal.PRINT_SIZE)])
@@ -23,14 +23,14 @@ _RECORD = np.dtype([("signal", "<f8", len(signal.Signal._fields)), ("print", "i1
 class Audit:
     """``findings`` has the worst first. ``measured`` counts the clips whose sound was not in the cache."""
 
-    listener: Listener
-    sounds: Sounds
+    decoder: ClipDecoder
+    sounds: SoundMeasures
     measured: int
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     rates: Doubles = field(default_factory=lambda: np.zeros(0))
-    coverage: symbols.Coverage | None = None
-    fitter: Fitter | None = None
+    coverage: symbols.SymbolCoverage | None = None
+    fitter: TextFitter | None = None
 
     def as_json(self) -> dict[str, Any]:
         clips = self.sounds.clips
@@ -56,16 +56,16 @@ class Audit:
         }
 
 
-def audit(corpus: Reader, *, text_check: bool = True, workers: Workers | None = None) -> Audit:
+def audit(reader: Reader, *, text_check: bool = True, workers: Workers | None = None) -> Audit:
     """Run every check. Raises CorpusError for a damaged corpus or cache."""
-    listener, clips = Listener(corpus, workers or Workers()), read_clips(corpus)
-    rows, measured = listener.measure(
+    decoder, clips = ClipDecoder(reader, workers or Workers()), read_clips(reader)
+    rows, measured = decoder.measure(
         _measure, clips, key=lambda c: f"{signal.REVISION}-{c.digest}", title="Checking the sound"
     )
     records = np.frombuffer(b"".join(rows), _RECORD)
     del rows
-    result = Audit(listener, Sounds.of(clips, records["signal"]), measured)
-    sounds, recipes, settings = result.sounds, corpus.manifest.recipes.values(), corpus.manifest.settings
+    result = Audit(decoder, SoundMeasures.of(clips, records["signal"]), measured)
+    sounds, recipes, settings = result.sounds, reader.manifest.recipes.values(), reader.manifest.settings
     copies = repeats.same_audio(sounds, records["print"])
     trimmed = settings.trim_pauses or all(recipe.trim_db for recipe in recipes)
     result.findings += [
@@ -86,7 +86,7 @@ def audit(corpus: Reader, *, text_check: bool = True, workers: Workers | None = 
     return result
 
 
-def _measure(clip: Clip, samples: Samples) -> bytes:
+def _measure(clip: AuditedClip, samples: Samples) -> bytes:
     return np.array(signal.measure(samples, clip.sample_rate), _RECORD).tobytes()
 
 
@@ -95,8 +95,8 @@ def _check_text(result: Audit, letters: bool, align: bool) -> None:
     # A spoiled sound fits even the right text badly, and its own finding says why.
     spoiled = {f.place for f in result.findings if f.check in ("silent", "noisy", "upsampled")}
     spoiled |= {f.place for f in result.findings if f.check == "clipped" and f.severity == ERROR}
-    coverage = result.coverage = symbols.count_symbols(result.listener.corpus, clips)
-    pace = text_checks.Pace.of(sounds, letters)
+    coverage = result.coverage = symbols.count_symbols(result.decoder.reader, clips)
+    pace = text_checks.SpeakingRates.of(sounds, letters)
     result.rates = pace.rates
     result.findings += [
         *symbols.digits(clips),
@@ -108,9 +108,9 @@ def _check_text(result: Audit, letters: bool, align: bool) -> None:
         spoken = [clip for _, clip in sounds.where(~sounds.silent)]
         # A model would learn a wrong transcript by heart, so the doubtful ones are kept from it.
         trusted = [clip for clip in spoken if not abs(pace.deviations[clip.place]) > 3]
-        result.fitter = train_fitter(result.listener, trusted, letters)
+        result.fitter = train_fitter(result.decoder, trusted, letters)
         if result.fitter:
-            fits = result.fitter.fits(result.listener, spoken)
+            fits = result.fitter.fits(result.decoder, spoken)
             usual = len(spoiled) > len(clips) / 2
             mismatches = list(text_checks.mismatches(sounds, pace, fits, set() if usual else spoiled))
         else:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_corpus.report.audit.clips import Clip
+from tts_corpus.report.audit.clips import AuditedClip
 from tts_corpus.report.audit.findings import ERROR, WARNING, Finding
 from tts_corpus.report.audit.norms import FEWEST_CLIPS, Doubles, Norms, norms, speaker_groups
 from tts_corpus.report.audit.signal import STEADY_DB, Signal
@@ -22,16 +22,16 @@ _FULL_BAND = 0.88
 
 
 @dataclass(frozen=True)
-class Sounds:
+class SoundMeasures:
     """``table`` holds a ``Signal`` in each row, for each of ``clips``."""
 
-    clips: Sequence[Clip]
+    clips: Sequence[AuditedClip]
     groups: Sequence[NDArray[np.int64]]
     table: Doubles
     silent: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, clips: Sequence[Clip], table: Doubles) -> "Sounds":
+    def of(cls, clips: Sequence[AuditedClip], table: Doubles) -> "SoundMeasures":
         level, swing = (table[:, Signal._fields.index(name)] for name in ("level_db", "swing_db"))
         silent = (level < _SILENT_DB) | ((level < _ROOM_TONE_DB) & (swing <= STEADY_DB))
         return cls(clips, speaker_groups(clips), table, silent)
@@ -43,18 +43,18 @@ class Sounds:
     def norms(self, values: Doubles) -> Norms:
         return norms(values, self.groups)
 
-    def where(self, faulty: NDArray[np.bool_]) -> Iterator[tuple[int, Clip]]:
+    def where(self, faulty: NDArray[np.bool_]) -> Iterator[tuple[int, AuditedClip]]:
         return ((place, self.clips[place]) for place in np.flatnonzero(faulty).tolist())
 
 
-def silent(sounds: Sounds) -> Iterator[Finding]:
+def silent(sounds: SoundMeasures) -> Iterator[Finding]:
     for place, _ in sounds.where(sounds.silent):
         level = Signal(*sounds.table[place]).level_db
         found = "digital silence" if level < -110 else f"nothing above {level:.0f} dBFS"
         yield Finding(place, "silent", level, f"There is no speech, only {found}.", ERROR)
 
 
-def clipped(sounds: Sounds) -> Iterator[Finding]:
+def clipped(sounds: SoundMeasures) -> Iterator[Finding]:
     share = sounds["clipped_share"]
     for place, _ in sounds.where(share >= _CLIPPED):
         detail = f"{share[place]:.1%} of the samples are flattened at the peak, which sounds distorted."
@@ -62,7 +62,7 @@ def clipped(sounds: Sounds) -> Iterator[Finding]:
         yield Finding(place, "clipped", 100 * share[place], detail, severity, share[place] / _HEAVILY_CLIPPED)
 
 
-def noisy(sounds: Sounds) -> Iterator[Finding]:
+def noisy(sounds: SoundMeasures) -> Iterator[Finding]:
     # A single word may never fall quiet, and then its own sound would pass for noise.
     seconds = np.array([clip.seconds for clip in sounds.clips])
     snr = np.where(seconds >= 1, sounds["snr_db"], np.nan)
@@ -77,7 +77,7 @@ def noisy(sounds: Sounds) -> Iterator[Finding]:
         yield Finding(place, "noisy", snr[place], f"{detail}.", excess=1 + (limit[place] - snr[place]) / 5)
 
 
-def loudness(sounds: Sounds) -> Iterator[Finding]:
+def loudness(sounds: SoundMeasures) -> Iterator[Finding]:
     lufs = sounds["loudness_lufs"]
     norm = sounds.norms(lufs)
     limit = np.where(norm.own, np.clip(DEVIATIONS * norm.deviation, 6, 12), 12)
@@ -90,7 +90,7 @@ def loudness(sounds: Sounds) -> Iterator[Finding]:
         yield Finding(place, "loudness", lufs[place], detail, excess=abs(apart[place]) / limit[place])
 
 
-def edge_pauses(sounds: Sounds) -> Iterator[Finding]:
+def edge_pauses(sounds: SoundMeasures) -> Iterator[Finding]:
     for name, side in (("lead_seconds", "before"), ("trail_seconds", "after")):
         for clip, length, limit in _long(sounds, name, 1.0, 2.0):
             span = (0.0, length) if side == "before" else (clip.seconds - length, clip.seconds)
@@ -98,7 +98,7 @@ def edge_pauses(sounds: Sounds) -> Iterator[Finding]:
             yield Finding(clip.place, "edge_pause", length, detail, excess=length / limit, span=span)
 
 
-def inner_pauses(sounds: Sounds) -> Iterator[Finding]:
+def inner_pauses(sounds: SoundMeasures) -> Iterator[Finding]:
     starts = sounds["pause_start_seconds"]
     for clip, length, limit in _long(sounds, "pause_seconds", 1.2, 2.0):
         start = float(starts[clip.place])
@@ -108,7 +108,9 @@ def inner_pauses(sounds: Sounds) -> Iterator[Finding]:
         )
 
 
-def _long(sounds: Sounds, name: str, least: float, most: float) -> Iterator[tuple[Clip, float, float]]:
+def _long(
+    sounds: SoundMeasures, name: str, least: float, most: float
+) -> Iterator[tuple[AuditedClip, float, float]]:
     """A pause under ``least`` seconds is never long, and one over ``most`` always. Between, habit decides."""
     lengths = sounds[name]
     norm = sounds.norms(lengths)
@@ -118,7 +120,7 @@ def _long(sounds: Sounds, name: str, least: float, most: float) -> Iterator[tupl
         yield clip, float(lengths[place]), float(limit[place])
 
 
-def upsampled(sounds: Sounds, mel_top_hertz: float, notes: list[str]) -> Iterator[Finding]:
+def upsampled(sounds: SoundMeasures, mel_top_hertz: float, notes: list[str]) -> Iterator[Finding]:
     """A narrow band that a speaker always has, and that fills the mel, is only noted: no clip stands out."""
     width = sounds["bandwidth_hertz"]
     rates = np.array([clip.sample_rate for clip in sounds.clips])
@@ -143,7 +145,7 @@ def upsampled(sounds: Sounds, mel_top_hertz: float, notes: list[str]) -> Iterato
         )
 
 
-def odd_formats(sounds: Sounds) -> Iterator[Finding]:
+def odd_formats(sounds: SoundMeasures) -> Iterator[Finding]:
     for check, unit in (("sample_rate", " Hz"), ("channels", "")):
         values = np.array([getattr(clip, check) for clip in sounds.clips])
         overall = Counter(values.tolist()).most_common(1)[0]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.corpus.reader import Reader
-from tts_corpus.report.audit.clips import Clip
+from tts_corpus.report.audit.clips import AuditedClip
 from tts_corpus.report.audit.findings import Finding
 from tts_corpus.text.vocab import EOS, PAD, UNKNOWN
 
@@ -21,7 +21,7 @@ _TONE = re.compile(r"(?<=[^\W\d_])[1-6]\b")
 
 
 @dataclass(frozen=True)
-class Coverage:
+class SymbolCoverage:
     """``clips[split][id]`` counts the clips that have a symbol. ``scarce`` lists those of rare symbols."""
 
     symbols: Sequence[str]
@@ -37,34 +37,34 @@ class Coverage:
         return "train" in self.clips and not self.clips["train"][symbol]
 
 
-def count_symbols(corpus: Reader, clips: Sequence[Clip]) -> Coverage:
-    symbols = corpus.vocab.symbols
+def count_symbols(reader: Reader, clips: Sequence[AuditedClip]) -> SymbolCoverage:
+    symbols = reader.vocab.symbols
     splits = np.array([clip.split for clip in clips])
-    coverage = Coverage(
-        symbols, {split: np.zeros(len(symbols), np.int64) for split in corpus.manifest.splits}, {}
+    coverage = SymbolCoverage(
+        symbols, {split: np.zeros(len(symbols), np.int64) for split in reader.manifest.splits}, {}
     )
-    for places, ids in _uses(corpus):
+    for places, ids in _uses(reader):
         for split, counts in coverage.clips.items():
             counts += np.bincount(ids[(splits == split)[places]], minlength=len(symbols))
     doubtful = coverage.totals <= max(_FEW_CLIPS, len(clips) // 1000)
     doubtful |= [symbol == UNKNOWN or coverage.is_unseen(number) for number, symbol in enumerate(symbols)]
-    for places, ids in _uses(corpus):
+    for places, ids in _uses(reader):
         for place, symbol in zip(places[doubtful[ids]].tolist(), ids[doubtful[ids]].tolist(), strict=True):
             coverage.scarce.setdefault(symbol, []).append(place)
     return coverage
 
 
-def _uses(corpus: Reader) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+def _uses(reader: Reader) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """Each distinct pair of a clip's place and a token id, a part of the index at a time."""
-    first, size = 0, len(corpus.vocab)
-    for table in corpus.index_groups(["token_ids"]):
+    first, size = 0, len(reader.vocab)
+    for table in reader.index_groups(["token_ids"]):
         lists = table["token_ids"].combine_chunks()
         pairs = np.unique(lists.value_parent_indices().to_numpy() * size + lists.flatten().to_numpy())
         yield first + pairs // size, pairs % size
         first += len(table)
 
 
-def digits(clips: Sequence[Clip]) -> Iterator[Finding]:
+def digits(clips: Sequence[AuditedClip]) -> Iterator[Finding]:
     # Pinyin and Jyutping write each syllable's tone as a digit.
     toned = sum(len(_TONE.findall(clip.text)) > 1 for clip in clips) > len(clips) / 2
     for clip in clips:
@@ -74,13 +74,15 @@ def digits(clips: Sequence[Clip]) -> Iterator[Finding]:
             yield Finding(clip.place, "digits", sum(map(str.isdecimal, "".join(numbers))), detail)
 
 
-def unseen_symbols(coverage: Coverage, clips: Sequence[Clip]) -> Iterator[Finding]:
+def unseen_symbols(coverage: SymbolCoverage, clips: Sequence[AuditedClip]) -> Iterator[Finding]:
     for place, own in _by_clip(coverage, [s for s in coverage.scarce if coverage.is_unseen(s)]).items():
         detail = f"It is in {clips[place].split} and has {_named(coverage, own)}, which no training clip has."
         yield Finding(place, "unseen_symbol", len(own), detail)
 
 
-def rare_symbols(coverage: Coverage, num_clips: int, letters: bool, notes: list[str]) -> Iterator[Finding]:
+def rare_symbols(
+    coverage: SymbolCoverage, num_clips: int, letters: bool, notes: list[str]
+) -> Iterator[Finding]:
     symbols, totals = coverage.symbols, coverage.totals
     scarce = [
         s
@@ -123,7 +125,7 @@ def _is_strange(symbol: str, usual_scripts: set[str]) -> bool:
     return kind[0] in "SC" or kind == "No" or symbol in "#%&*/@[\\]_{}§¶†‡•"
 
 
-def _by_clip(coverage: Coverage, symbols: Sequence[int]) -> dict[int, list[int]]:
+def _by_clip(coverage: SymbolCoverage, symbols: Sequence[int]) -> dict[int, list[int]]:
     found = defaultdict(list)
     for symbol in symbols:
         for place in coverage.scarce[symbol]:
@@ -131,7 +133,7 @@ def _by_clip(coverage: Coverage, symbols: Sequence[int]) -> dict[int, list[int]]
     return found
 
 
-def _named(coverage: Coverage, own: Sequence[int]) -> str:
+def _named(coverage: SymbolCoverage, own: Sequence[int]) -> str:
     """With code points, since a Cyrillic а looks like a Latin one."""
     symbols = [coverage.symbols[symbol] for symbol in own]
     names = [f"{s!r} (U+{ord(s):04X})" if len(s) == 1 and not s.isascii() else repr(s) for s in symbols[:5]]

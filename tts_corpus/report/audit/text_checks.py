@@ -10,16 +10,16 @@ from tts_corpus.errors import ClipError
 from tts_corpus.report.audit.findings import ERROR, WARNING, Finding
 from tts_corpus.report.audit.fitting import Fit, script_of
 from tts_corpus.report.audit.norms import Doubles, Norms
-from tts_corpus.report.audit.sound_checks import DEVIATIONS, Sounds
+from tts_corpus.report.audit.sound_checks import DEVIATIONS, SoundMeasures
 
 _LEAST_RATE_DEVIATION = 0.06
-_FASTEST, _SLOWEST = 35, 1  # Sounds a second that no speaker of any language reaches.
+_FASTEST, _SLOWEST = 35, 1  # SoundMeasures a second that no speaker of any language reaches.
 _CERTAIN = 6
 _SECONDS_FOR_CERTAINTY = 120  # An aligner that has heard less gets some right transcripts badly wrong.
 
 
 @dataclass(frozen=True)
-class Pace:
+class SpeakingRates:
     """``rates`` is in letters or phones for each second of speech. ``norm`` is of their logarithms."""
 
     rates: Doubles
@@ -28,7 +28,7 @@ class Pace:
     unit: str
 
     @classmethod
-    def of(cls, sounds: Sounds, letters: bool) -> "Pace":
+    def of(cls, sounds: SoundMeasures, letters: bool) -> "SpeakingRates":
         counts = np.zeros(len(sounds.clips))
         for clip in sounds.clips:
             with suppress(ClipError):
@@ -41,7 +41,7 @@ class Pace:
         deviation = np.maximum(norm.deviation, _LEAST_RATE_DEVIATION) * shortness
         return cls(rates, norm, (logs - norm.usual) / deviation, "letters" if letters else "phones")
 
-    def describe(self, sounds: Sounds, place: int) -> str:
+    def describe(self, sounds: SoundMeasures, place: int) -> str:
         rate, usual = self.rates[place], np.exp(self.norm.usual[place])
         fast = rate > (_SLOWEST if np.isnan(usual) else usual)
         found = f"It has {rate:.1f} {self.unit} a second"
@@ -51,14 +51,16 @@ class Pace:
         return f"{found}: {cause}."
 
 
-def odd_rates(sounds: Sounds, pace: Pace) -> Iterator[Finding]:
+def odd_rates(sounds: SoundMeasures, pace: SpeakingRates) -> Iterator[Finding]:
     impossible = ((pace.rates > _FASTEST) | (pace.rates < _SLOWEST)) & ~(np.abs(pace.deviations) < 1)
     for place, _ in sounds.where(impossible | (np.abs(pace.deviations) > DEVIATIONS)):
         excess = float(np.fmax(abs(pace.deviations[place]) / DEVIATIONS, 1))
         yield Finding(place, "speaking_rate", pace.rates[place], pace.describe(sounds, place), excess=excess)
 
 
-def mismatches(sounds: Sounds, pace: Pace, spoken_fits: Doubles, spoiled: Set[int]) -> Iterator[Finding]:
+def mismatches(
+    sounds: SoundMeasures, pace: SpeakingRates, spoken_fits: Doubles, spoiled: Set[int]
+) -> Iterator[Finding]:
     """``spoken_fits`` has a ``Fit`` for each clip that is not silent. ``spoiled`` ones are not scored."""
     fits = np.full((len(sounds.clips), len(Fit._fields)), np.nan)
     fits[~sounds.silent] = spoken_fits
@@ -86,7 +88,7 @@ def mismatches(sounds: Sounds, pace: Pace, spoken_fits: Doubles, spoiled: Set[in
         )
 
 
-def _badness(sounds: Sounds, scores: Doubles) -> Doubles:
+def _badness(sounds: SoundMeasures, scores: Doubles) -> Doubles:
     """Standard deviations below the usual score."""
     norm = sounds.norms(scores)
     return (norm.usual - scores) / np.maximum(norm.deviation, 1e-3 + np.abs(norm.usual) / 10)

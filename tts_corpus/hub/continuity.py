@@ -2,10 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
-import pyarrow.parquet as pq
-
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.format.manifest import Manifest
 
 
@@ -29,9 +27,8 @@ def _first_change(what: str, old: Sequence[str], new: Sequence[str]) -> str | No
     return f"{what}: {lost[0]!r} had id {before[lost[0]]} and {now}{_more(lost)}"
 
 
-def read_splits(index: Path) -> dict[str, str]:
-    with pq.ParquetFile(index) as file:
-        return dict(zip(*file.read(["id", "split"]).to_pydict().values(), strict=True))
+def read_splits(reader: Reader) -> dict[str, str]:
+    return dict(zip(*reader.index(["id", "split"]).to_pydict().values(), strict=True))
 
 
 def moved(

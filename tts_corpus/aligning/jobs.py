@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from tts_corpus.alignment.aligner.aligning import Stretch, align
+from tts_corpus.alignment.aligner.aligning import ScoredStretch, align
 from tts_corpus.alignment.aligner.cepstra import (
     MAX_SECONDS,
     Features,
@@ -16,7 +16,7 @@ from tts_corpus.alignment.aligner.cepstra import (
     too_long,
 )
 from tts_corpus.alignment.aligner.graph import check_fit
-from tts_corpus.alignment.aligner.model import Example, Model
+from tts_corpus.alignment.aligner.model import Model, TranscribedAudio
 from tts_corpus.alignment.aligner.script import Script
 from tts_corpus.alignment.aligner.textgrid import textgrid
 from tts_corpus.audio.decode import decode, probe
@@ -41,23 +41,23 @@ class SpokenClip:
     symbols: tuple[str, ...] | str
     words: tuple[str, ...] = ()
 
-    def example(self) -> Example:
+    def example(self) -> TranscribedAudio:
         """Raises ClipError if the clip cannot be aligned."""
         symbols = self.symbols
         script = (
             Script.from_text(symbols) if isinstance(symbols, str) else Script.from_phones(symbols, self.words)
         )
-        example = Example(_features(self.audio), script, self.speaker)
+        example = TranscribedAudio(_features(self.audio), script, self.speaker)
         check_fit(example)
         return example
 
 
 @dataclass(frozen=True, slots=True)
-class Aligned:
+class AlignedClip:
     textgrid: str
     seconds: float
     score: float
-    worst: Stretch
+    worst: ScoredStretch
 
 
 def _features(audio: AudioReference) -> Features:
@@ -96,8 +96,8 @@ def training_order(speakers: dict[str, list[SpokenClip]]) -> list[SpokenClip]:
     return first + rest
 
 
-def read_example(clip: SpokenClip) -> Example | None:
-    """None for a clip that cannot be aligned; ``align_files`` gives the reason."""
+def read_example(clip: SpokenClip) -> TranscribedAudio | None:
+    """None for a clip that cannot be aligned; ``align_clips`` gives the reason."""
     with suppress(ClipError):
         return clip.example()
     return None
@@ -109,13 +109,13 @@ def read_voice(clips: Sequence[SpokenClip]) -> Floats | None:
     return measure_voice(heard) if heard else None
 
 
-def align_files(job: tuple[Model, Sequence[SpokenClip]]) -> list[Aligned | ClipError]:
+def align_clips(job: tuple[Model, Sequence[SpokenClip]]) -> list[AlignedClip | ClipError]:
     model, clips = job
-    results: list[Aligned | ClipError] = []
+    results: list[AlignedClip | ClipError] = []
     for clip in clips:
         try:
             found = align(model, clip.example())
-            results.append(Aligned(textgrid(found), found.phones[-1].end, found.score, found.worst))
+            results.append(AlignedClip(textgrid(found), found.phones[-1].end, found.score, found.worst))
         except ClipError as error:
             results.append(ClipError(error.reason, error.detail))  # Its traceback would hold the audio.
     return results
