@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from tts_corpus.building.clips.catalogue import Catalogue
+from tts_corpus.building.clips.lineage import find_lineage
 from tts_corpus.building.description import describe_corpus
-from tts_corpus.building.lineage import find_lineage
 from tts_corpus.building.losses import warn_of_losses, warn_of_moves
 from tts_corpus.building.shards.previous import Previous
 from tts_corpus.building.shards.update import Sharder

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from tts_corpus.building.clips.catalogue import Catalogue, Selection
+from tts_corpus.building.clips.lineage import Lineage
 from tts_corpus.building.clips.splits import are_drawn
 from tts_corpus.building.clips.table import ClipTable
-from tts_corpus.building.lineage import Lineage
 from tts_corpus.building.shards.update import Sharded
 from tts_corpus.building.statistics import recipe_statistics
 from tts_corpus.building.summary import count_reasons

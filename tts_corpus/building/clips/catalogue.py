@@ -13,6 +13,7 @@ from tts_corpus.alignment.labels import SUFFIXES
 from tts_corpus.building.clips import intake
 from tts_corpus.building.clips.arrays import with_arrays
 from tts_corpus.building.clips.filters import within_limits, without_excluded
+from tts_corpus.building.clips.lineage import Lineage, continued_splits
 from tts_corpus.building.clips.numbering import Numbering
 from tts_corpus.building.clips.probing import probing
 from tts_corpus.building.clips.sidecars import Sidecars
@@ -20,7 +21,6 @@ from tts_corpus.building.clips.spelling import spelling, text_settings
 from tts_corpus.building.clips.splits import TRAIN, Splits, assign_splits, split_names, split_rules
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.building.clips.timings import with_timings
-from tts_corpus.building.lineage import Lineage, continued_splits
 from tts_corpus.errors import CorpusError, Rejection
 from tts_corpus.options.settings import Settings
 from tts_corpus.sources.source import Source, in_batches
