@@ -1,6 +1,7 @@
 """Large corpora grown from a small one. Every file is distinct, so that no cache can help."""
 
 import shutil
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import soundfile
 import soxr
 
 from benchmarks.harness import DATA, SCRATCH
+from tts_corpus import read_transcript
 from tts_corpus.sample import write_sample
 from tts_corpus.transcripts.source import read_source
 
@@ -45,4 +47,25 @@ def grown(num_clips: int, *, suffix: str = "wav", rate: int = 22050, seconds: fl
         soundfile.write(folder / "wavs" / f"{name}.{suffix}", scaled, rate)
         lines.append(f"{name}|{said}|{said}\n")
     (folder / "metadata.csv").write_text("".join(lines), encoding="utf-8")
+    return folder
+
+
+def with_full_texts(num_clips: int) -> Path:
+    """Whole LJSpeech texts over 40 ms of noise each, so that a million clips fit on a small disk."""
+    folder = SCRATCH / f"texts-{num_clips}"
+    if (folder / "metadata.csv").exists():
+        return folder
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "wavs").mkdir(parents=True)
+    full = DATA / "transcripts" / "ljspeech--full.csv"
+    seeds = read_transcript(full if full.exists() else seed_corpus()).utterances
+    random, partial = np.random.default_rng(0), folder / "metadata.partial"
+    with partial.open("w", encoding="utf-8") as lines:
+        for number in range(num_clips):
+            seed, name = seeds[number % len(seeds)], f"LJ{number // 1000:03d}-{number % 1000:04d}"
+            with wave.open(str(folder / "wavs" / f"{name}.wav"), "wb") as wav:
+                wav.setparams((1, 2, 22050, 0, "NONE", ""))
+                wav.writeframes(random.bytes(1764))
+            lines.write(f"{name}|{seed.raw_text} {number}|{seed.text} {number}\n")
+    partial.rename(folder / "metadata.csv")
     return folder

@@ -1,14 +1,21 @@
-"""Time per clip and peak memory at LJSpeech's clip count and at ten times that, with clips of 0.6 s."""
+"""How time and memory grow with the number of clips, up to a million. ``driver`` runs only that table."""
 
 import shutil
 import sys
 
-from benchmarks.corpora import LJSPEECH_CLIPS, grown
+from benchmarks.corpora import LJSPEECH_CLIPS, grown, with_full_texts
 from benchmarks.harness import COMMAND, SCRATCH, Run, run, table
 
 FOLDER = SCRATCH / "growth"
 LOAD = "import sys, tts_corpus as tc; rows = tc.Corpus(sys.argv[1]).load(recipe='hifigan'); "
 EPOCH = "list(tc.BucketSampler(rows.data['num_frames'].to_numpy(), batch_size=32))"
+
+
+BUILD = """
+import resource, sys, tts_corpus as tc
+tc.build(sys.argv[1], sys.argv[2], validation=0.01, jobs=2)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+"""
 
 
 def measure(clips: int) -> dict[str, Run]:
@@ -30,7 +37,7 @@ def measure(clips: int) -> dict[str, Run]:
     return runs
 
 
-def main(clips: int) -> None:
+def whole_job(clips: int) -> None:
     small, large = measure(clips), measure(10 * clips)
     rows: list[list[object]] = [
         [
@@ -43,5 +50,23 @@ def main(clips: int) -> None:
     table("Growth", ["Step", f"{clips:,} clips", f"{10 * clips:,} clips", "Time per clip"], rows)
 
 
+def driver(sizes: list[int]) -> None:
+    """The peak memory of the process that plans a build, and what each clip beyond the first size adds."""
+    rows: list[list[object]] = []
+    first: list[int] = []
+    for clips in sizes:
+        shutil.rmtree(FOLDER, ignore_errors=True)
+        runs = [run([sys.executable, "-c", BUILD, with_full_texts(clips), FOLDER]) for _ in range(2)]
+        first = first or [int(each.out) for each in runs]
+        rows.append([f"{clips:,}"])
+        for each, least in zip(runs, first, strict=True):
+            growth = f"{(int(each.out) - least) / (clips - sizes[0]):.0f} B" if clips > sizes[0] else ""
+            rows[-1] += [f"{each.seconds:.1f} s, {int(each.out) / 1e6:.0f} MB", growth]
+    shutil.rmtree(FOLDER)
+    table("The driver's memory", ["Clips", "Build", "Per added clip", "Rebuild", "Per added clip"], rows)
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else LJSPEECH_CLIPS)
+    if sys.argv[1:2] != ["driver"]:
+        whole_job(LJSPEECH_CLIPS)
+    driver(list(map(int, sys.argv[2:])) or [30_000, 300_000, 1_000_000])
