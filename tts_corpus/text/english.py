@@ -12,8 +12,9 @@ from typing import Any
 
 from tts_corpus.extras import require
 from tts_corpus.memo import cached_map
+from tts_corpus.text.edits import edited, edits_between, letters, stretches
 
-REVISION = 1  # Raise it when the same wetext would give other words for the same text.
+REVISION = 2  # Raise it when the same wetext would give other words for the same text.
 
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _MONTHS = {name[:3]: name for name in _MONTH.split("|")}
@@ -25,26 +26,59 @@ _PHRASES = {
     "Prof.": "Professor",
 }
 _SUBUNITS = {"$": ("cent", "cents"), "€": ("cent", "cents"), "£": ("penny", "pence")}
+_FRACTIONS = {"½": "a half", "¼": "a quarter", "¾": "three quarters"}
+_CURRENCIES = {"₹": "rupee", "₽": "ruble", "¢": "cent"}  # wetext lacks these.
 
-_INITIALS = r"\b(?:[A-Za-z]\. ?){2,}"
-_LEFT_ALONE = re.compile(
-    rf"""(["“”‘\\()\[\]{{}};!?—…\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b|{_INITIALS})"""
+_AMOUNT = r"\d+(?:[.,]\d+)*(?: (?:thousand|[mb]illion|trillion)\b)?"
+_YEAR = r"(?:1[1-9]|20)\d\d"
+_OPENER = (
+    r"(?:The|An?|He|She|It|I|We|You|They|There|Then|This|That|His|Her|My|Our|Their|And|But|So|If|When|What|"
+    r"In|On|At|Turn|Go|Take)\b(?!\.)"
 )
-_UNSPOKEN = re.compile(r"[\d$£€¥₹%&#@+=°×½¼¾]|\b[A-Z][a-z]{1,4}\.|\b(?:Mr|Mrs|Ms|Dr)\b")
+_INITIALS = r"\b(?:[A-Za-z]\. ?){2,}"
+# wetext takes these for a weekday, "number" and "television" wherever they stand.
+_ORDINARY_WORDS = (
+    r"(?<!\b[Oo]n )(?<!\b[Ll]ast )(?<!\b[Nn]ext )(?<!\b[Ee]very )(?<!\buntil )"
+    rf"\b(?:Sun|Sat|Wed|Mon|Tu|Th)\b(?!\.?,? (?:\d\d?(?:st|nd|rd|th)? )?(?:{_MONTH}))|\bN[Oo]\.(?! ?\d)|\bTV\b"
+)
+_LEFT_ALONE = re.compile(
+    rf"""["“”‘\\()\[\]{{}};!?—…\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b|{_INITIALS}|"""
+    + _ORDINARY_WORDS
+)
+_UNSPOKEN = re.compile(r"[\d$£€¥%&#@+=°×½¼¾]|\b[A-Z][a-z]{1,4}\.|\b(?:Mr|Mrs|Ms|Dr)\b")
 
 
 def spell_out(texts: Sequence[str]) -> list[str]:
     """Each text, which has single spaces, with words for its numbers, money and abbreviations."""
-    try:
-        release = version("wetext")
-    except PackageNotFoundError:
-        release = str(require("wetext", "phones"))
     return cached_map(
         lambda batch: list(map(_spell_text, batch)),
         texts,
-        key=["english", REVISION, release],
+        key=["english", REVISION, release("wetext", "phones")],
         title="Spelling out numbers",
     )
+
+
+def release(package: str, extra: str) -> str:
+    """The version of a package, found without importing it. Raises CorpusError if it is not installed."""
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return str(require(package, extra))
+
+
+def disambiguate(text: str) -> str:
+    """Settle from its neighbours each form that has two readings, and put each sign where libraries seek it."""
+    text = re.sub(r"(?<=\d)(?=[ap]\.m\.)", " ", text)
+    text = re.sub(r"(?<![\w#])#(?=\d)", "number ", text)
+    text = re.sub(r"\b(St|Dr)\.", _street, text)
+    text = re.sub(r"\bRs\.? ?(?=\d)", "₹", text)
+    text = re.sub(rf"(?<![\w.,$£€¥₹₽])({_AMOUNT}) ?([$£€¥₹₽])(?! ?\d)", r"\2\1", text)
+    text = re.sub(rf"([₹₽]) ?({_AMOUNT})", lambda match: _counted(match[2], _CURRENCIES[match[1]]), text)
+    text = re.sub(r"\b(\d+) ?¢", lambda match: _counted(match[1], _CURRENCIES["¢"]), text)
+    text = re.sub(r"(?<=\d) ?([½¼¾])", lambda match: f" and {_FRACTIONS[match[1]]}", text)
+    text = re.sub(r"\b([2-7])['’′] ?([2-9]|1[01])[\"”″]", r"\1 feet \2 inches", text)
+    text = re.sub(r"(?<=\d) ?× ?(?=\d)", " times ", text)
+    return re.sub(rf"(?<![\w$£€.,-])({_YEAR})(?: ?- ?|–)({_YEAR}|\d\d)\b(?![-.,]?\d)", _years, text)
 
 
 @cache
@@ -53,9 +87,15 @@ def _normalizer() -> Any:
 
 
 def _spell_text(text: str) -> str:
-    pieces = _LEFT_ALONE.split(_prepare(text))
-    pieces[::2] = map(_spell_stretch, pieces[::2])
-    spelled = "".join(pieces)
+    prepared = _prepare(text)
+    edits = (
+        edit
+        for stretch in stretches(prepared, _LEFT_ALONE)
+        for edit in edits_between(stretch[0], _spell_stretch(stretch[0]), stretch.start())
+        # wetext puts thousands of rare names in capitals, as if they were acronyms.
+        if letters(edit.words) != letters(prepared[edit.start : edit.end]) or not edit.words.strip(" .-")
+    )
+    spelled = edited(prepared, edits)
     # The full stop of a closing abbreviation also ends the sentence.
     return spelled + "." if text.endswith(".") and not spelled.endswith(".") else spelled
 
@@ -63,18 +103,47 @@ def _spell_text(text: str) -> str:
 def _spell_stretch(stretch: str) -> str:
     if not _UNSPOKEN.search(stretch):
         return stretch
-    core = stretch.strip()
-    spoken = _normalizer().normalize(core)
+    try:
+        spoken: str = _normalizer().normalize(stretch)
+    except (AssertionError, RuntimeError, ValueError):
+        # Its grammar has no path through some mixtures of digits and signs, so the parts are read apart.
+        parts = re.split("( )" if " " in stretch else r"(\d+)", stretch)
+        if stretch in parts:
+            return stretch
+        return re.sub(r"(?<=\w)\0(?=\w)", " ", "\0".join(map(_spell_stretch, parts))).replace("\0", "")
     # wetext leaves out the "one" of "one thousand four hundred".
-    if "thousand" not in core:
+    if "thousand" not in stretch:
         spoken = re.sub(r"(?:^|(?<=\s))(\w+\W+)?thousand\b", _one_thousand, spoken)
-    if "zero" not in core:
+    if "zero" not in stretch:
         spoken = re.sub(r"(?<=teen )zero(?= [a-z])", "oh", spoken)
-    if "1000" in core:
+    if "1000" in stretch:
         spoken = spoken.replace("ten hundred", "one thousand")
-    if core[0].isupper():
+    if stretch[0].isupper():
         spoken = spoken[:1].upper() + spoken[1:]
-    return stretch.replace(core, spoken)
+    return spoken
+
+
+def _street(match: re.Match[str]) -> str:
+    """``St.`` and ``Dr.`` are titles before a name, and kinds of road after one."""
+    before, after = match.string[max(0, match.start() - 40) : match.start()], match.string[match.end() :]
+    address = re.search(r"(?:\b(?:on|down|along|onto|\d+) [A-Z]\w+|\d(?:st|nd|rd|th)) $", before)
+    after_name = re.search(r"\b[A-Z]\w+ $", before) and not re.search(r"\b(?:Mount|East|West|Port) $", before)
+    ends_sentence = re.match(f" {_OPENER}", after) or (address and after_name and re.match(" [A-Z]", after))
+    if match[1] == "Dr":
+        if not (after_name and (ends_sentence or re.match(",| [a-z]", after) or (address and not after))):
+            return match[0]
+    elif re.match(" [A-Z]", after) and not ends_sentence:
+        return "Saint"
+    return {"St": "Street", "Dr": "Drive"}[match[1]] + ("." if ends_sentence or not after else "")
+
+
+def _counted(amount: str, unit: str) -> str:
+    return f"{amount} {unit}{'' if amount == '1' else 's'}"
+
+
+def _years(match: re.Match[str]) -> str:
+    first, last = match[1], match[2]
+    return f"{first} to {last}" if int(first[: -len(last)] + last) > int(first) else match[0]
 
 
 def _one_thousand(match: re.Match[str]) -> str:
@@ -89,12 +158,11 @@ def _one_thousand(match: re.Match[str]) -> str:
 
 def _prepare(text: str) -> str:
     """Rewrite the forms that wetext misreads into ones that it reads as people do."""
+    text = re.sub(r"\betc\.(?= [A-Z])", "et cetera.", disambiguate(text))
+    text = re.sub(r"(?<![\w$£€¥.,])(\d+(?:[.,]\d+)*) ?m\b(?![/²³'’]|\.\w)", lambda match: _counted(match[1], "meter"), text)
     for short, long in _PHRASES.items():
         text = re.sub(rf"(?<![\w.]){re.escape(short)}", long, text)
-    text = re.sub(r"(?<=\d)(?=[ap]\.m\.)", " ", text)
     text = re.sub(r"\bNo\. ?(?=\d)", "number ", text)
-    text = re.sub(r"\bSt\.(?= [A-Z])", "Saint", text)
-    text = re.sub(r"\bSt\.", "Street", text)
     text = re.sub(rf"\b({'|'.join(_MONTHS)}|Sept)\.? (?=\d)", lambda match: f"{_MONTHS[match[1][:3]]} ", text)
     text = re.sub(rf"\b({_MONTH}) ([12]\d|3[01]|[1-9])\b(?![.,:]\d)", _day, text)
     text = re.sub(r"([$£€])(\d[\d,]*)\.(\d\d)\b(?! ?(?:[mb]|tr)illion)", _money, text)

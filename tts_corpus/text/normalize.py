@@ -2,42 +2,76 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 
 from tts_corpus.errors import OptionError
+from tts_corpus.text.languages import language_tag
 
 _NOT_DCTTS_LETTERS = re.compile(r"[^a-z'.?]+")
+# Turkish and Azerbaijani, as in Unicode's SpecialCasing.txt, and two more that use their alphabet.
+_DOTLESS_I_LANGUAGES = frozenset({"tr", "tur", "az", "aze", "crh", "gag"})
 
 
-def _default(texts: Iterable[str]) -> list[str]:
+def _tidy(texts: Iterable[str]) -> list[str]:
     return [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts]
 
 
-def _lower(texts: Sequence[str]) -> list[str]:
-    return _default(map(str.lower, texts))
+def _default(texts: Sequence[str], language: str | None) -> list[str]:
+    return _tidy(texts)
 
 
-def _dctts(texts: Sequence[str]) -> list[str]:
+def _lower(texts: Sequence[str], language: str | None) -> list[str]:
+    if language and language.split("-")[0] in _DOTLESS_I_LANGUAGES:
+        texts = [text.replace("I", "ı").replace("İ", "i") for text in _tidy(texts)]
+    return _tidy(map(str.lower, texts))
+
+
+def _dctts(texts: Sequence[str], language: str | None) -> list[str]:
     """Ophelia's rule, which leaves a space at either end."""
     decomposed = (unicodedata.normalize("NFD", text) for text in texts)
     bare = ("".join(char for char in text if unicodedata.category(char) != "Mn") for text in decomposed)
     return [_NOT_DCTTS_LETTERS.sub(" ", text.lower()) for text in bare]
 
 
-def _english(texts: Sequence[str]) -> list[str]:
+def _english(texts: Sequence[str], language: str | None) -> list[str]:
     from tts_corpus.text.english import spell_out
 
-    return _default(spell_out(_default(texts)))
+    return _tidy(spell_out(_tidy(texts)))
 
 
-NORMALIZERS: Mapping[str, Callable[[Sequence[str]], list[str]]] = MappingProxyType(
-    {"default": _default, "lower": _lower, "dctts": _dctts, "english": _english}
+def _spoken(texts: Sequence[str], language: str | None) -> list[str]:
+    from tts_corpus.text.spoken import spell_out
+
+    return _tidy(spell_out(_tidy(texts), language))
+
+
+NORMALIZERS: Mapping[str, Callable[[Sequence[str], str | None], list[str]]] = MappingProxyType(
+    {"default": _default, "lower": _lower, "dctts": _dctts, "english": _english, "spoken": _spoken}
 )
+# These change the words, so a corpus stores what they write as ``spoken_text``.
+REWRITING = frozenset({"english", "spoken"})
+# What these write depends on the language.
+BY_LANGUAGE = frozenset({"lower", "spoken"})
 
 
-def normalize_all(texts: Sequence[str], name: str) -> list[str]:
-    """Each text as the normaliser ``name`` writes it. Raises OptionError for an unknown name."""
+def normalize_all(texts: Sequence[str], name: str, languages: Sequence[str | None] | None = None) -> list[str]:
+    """Each text as the normaliser ``name`` writes it. Raises OptionError for an unknown name.
+
+    ``languages`` has a code, or None, for each text.
+
+    >>> normalize_all(["IŞIK", "IRIS"], "lower", ["tr", None])
+    ['ışık', 'iris']
+    """
     if name not in NORMALIZERS:
         raise OptionError(f"There is no normalizer {name!r}. Choose from: {', '.join(NORMALIZERS)}.")
-    return NORMALIZERS[name](texts)
+    if languages is None or name not in BY_LANGUAGE:
+        return NORMALIZERS[name](texts, None)
+    groups: dict[str | None, list[str]] = defaultdict(list)
+    for text, code in zip(texts, languages, strict=True):
+        groups[code].append(text)
+    results = {
+        code: iter(NORMALIZERS[name](group, language_tag(code or "") or None)) for code, group in groups.items()
+    }
+    return [next(results[code]) for code in languages]

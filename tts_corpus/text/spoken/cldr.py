@@ -1,0 +1,108 @@
+"""Numbers, and the names of signs, in any language for which Unicode's CLDR has rules."""
+
+import re
+import unicodedata
+from functools import cache, cached_property
+from typing import Any
+
+from tts_corpus.extras import require
+
+_MOST_DIGITS = 15  # A longer number is a code, and is read digit by digit.
+# From these on, unicode-rbnf 2.4 leaves out the word for "thousand", so the digits are kept.
+_MISREAD_FROM = {"ga": 20_000, "lt": 100_000}
+_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₽": "RUB", "₩": "KRW"}
+_CASED = r"A-Za-zÀ-ɏͰ-ԯ"
+_UNSPACED_LANGUAGES = frozenset({"zh", "ja", "yue"})
+
+
+class Locale:
+    """A language, perhaps with a region, and its rules for numbers."""
+
+    def __init__(self, language: str, region: str, rules: Any, names: Any) -> None:
+        self.language, self.region, self._rules, self._names = language, region, rules, names
+        symbols = names.number_symbols["latn"] if names else {"decimal": ".", "group": ","}
+        groups = re.escape(" '’٬" + ("," if symbols["decimal"] == "." else "."))
+        whole = rf"[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+(?!\d)|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!\d)|\d+"
+        self._amount = rf"(?>{whole})(?:[.,٫]\d+)?+"
+        self._parts = re.compile(rf"([-−])?({whole})(?:[.,٫](\d+))?")
+
+    def words(self, number: int, rules: str | None = None) -> str:
+        """A whole number, by the rules named, such as ``ordinal-feminine``, or else as it is counted."""
+        result = self._rules.format_number(number, ruleset_names=rules and [f"spellout-{rules}"])
+        return str(result.text).replace("\u200b", "")
+
+    def spell_numbers(self, text: str) -> str:
+        """Write out the plain numbers. Times, dates, ordinals and codes stay, for lack of rules."""
+        plain = (
+            rf"(?:(?<![^\s(])[-−])?(?<![\d{_CASED}])(?<!\d[.,:/]){self._amount}"
+            rf"(?![{_CASED}ºª]|[.,:/]\d)"
+        )
+        return re.sub(plain, self._number, text)
+
+    def name_signs(self, text: str, signs: str) -> str:
+        """Put the name of each of these signs, for percent or money, in place of the sign beside a number."""
+        if self._names is None:
+            return text
+        sign = f"[{re.escape(signs)}]"
+        pattern = rf"(?<![A-Z])({sign}) ?({self._amount})|(?<!\d)({self._amount}) ?({sign})"
+        return re.sub(pattern, lambda found: self._named(found[2] or found[3], found[1] or found[4]), text)
+
+    def currency(self, code: str, count: float) -> str:
+        return str(require("babel.numbers", "spoken").get_currency_name(code, count, self._names))
+
+    def _named(self, amount: str, sign: str) -> str:
+        count = int(amount) if amount.isdecimal() and len(amount) <= _MOST_DIGITS else 100
+        if sign != "%":
+            space = "" if self.language in _UNSPACED_LANGUAGES else " "
+            return f"{amount}{space}{self.currency(_CURRENCIES[sign], count)}"
+        units = require("babel.units", "spoken")
+        return str(units.format_unit(count, "concentr-percent", "long", "0", self._names)).replace(
+            str(count), amount
+        )
+
+    def _number(self, match: re.Match[str]) -> str:
+        parts = self._parts.fullmatch(match[0])
+        after = match.string[match.end() : match.end() + 3]
+        if parts is None or (after[:2] == ". " and after[2:].islower()):  # "3. května" is an ordinal.
+            return match[0]
+        digits = re.sub(r"\D", "", parts[2])
+        if len(digits) > _MOST_DIGITS or (len(digits) > 1 and unicodedata.digit(digits[0]) == 0):
+            words = self.digits(digits)
+        elif int(digits) >= _MISREAD_FROM.get(self.language, 10**_MOST_DIGITS):
+            return match[0]
+        else:
+            words = self.words(int(digits))
+        if parts[3]:
+            if self._point_word is None:
+                return match[0]
+            words += self._point_word + self.digits(parts[3])
+        return self.words(-7).replace(self.words(7), words) if parts[1] else words
+
+    @cached_property
+    def _point_word(self) -> str | None:
+        """What is said for the decimal point. unicode-rbnf misreads the digits after it in some languages."""
+        seven = re.escape(self.words(7))
+        sample = self._rules.format_number("7.7").text.replace("\u200b", "")
+        found = re.fullmatch(rf"{seven}(.+){seven}", sample) or re.fullmatch(r"\S+( \S+ )\S+", sample)
+        return found[1] if found else None
+
+    def digits(self, digits: str) -> str:
+        space = "" if self.language in _UNSPACED_LANGUAGES else " "
+        return space.join(self.words(int(digit)) for digit in digits)
+
+
+@cache
+def locale_of(tag: str) -> Locale | None:
+    """The locale of a code such as ``pt-br``, ``cmn`` or ``deu``, or None if CLDR has no rules for it."""
+    babel, engine = require("babel", "spoken"), require("unicode_rbnf", "spoken").RbnfEngine
+    language, region, *_ = [*tag.split("-"), ""]
+    known = {name.lower(): name for name in engine.get_supported_languages()}
+    if language not in known:
+        language = babel.core.get_global("language_aliases").get(language, language).split("_")[0]
+    if language not in known:
+        return None
+    # As in espeak, plain "pt" is the language of Portugal. In CLDR it is that of Brazil.
+    region = region or ("pt" if language == "pt" else "")
+    rules = engine.for_language(known.get(f"{language}_{region}", language))
+    names = filter(babel.localedata.exists, [f"{language}_{region.upper()}", language])
+    return Locale(language, region, rules, next(map(babel.Locale.parse, names), None))

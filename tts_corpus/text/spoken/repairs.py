@@ -1,0 +1,122 @@
+"""The forms that the libraries miss or misread: rewritten before they see a text, or mended in their edits."""
+
+import re
+import unicodedata
+
+from tts_corpus.extras import require
+from tts_corpus.text.edits import Edit
+from tts_corpus.text.english import disambiguate
+from tts_corpus.text.spoken.cldr import Locale
+
+_FULL_WIDTH = re.compile(r"[０-９％＄￥℃]|(?<=[\d０-９])[．：／](?=[\d０-９])")
+_REGNAL = re.compile(r"\b([A-ZÀ-Þ][a-zß-ÿ]+|siglo|século) (?=[IVX]{2}|V\b(?!\.))(X{0,2}(?:IX|IV|V?I{0,3}))\b(?!-)")
+_COUNTED_NOT_RANKED = re.compile(r"(?i)s[ié]\w+lo|cap[ií]t\w+|tomo|volumen?|parte|at[ot]o?|acto|li[bv]ro")
+# Common forms that none of the libraries reads.
+_MISSED = {
+    "de": {
+        r"(?<!§)§ ?(?=\d)": "Paragraf ",
+        r"(?<=\w)str\.(?= \d|,| [a-z])": "straße",
+        r"\bv\. ?Chr\.(?=,| [a-z])|\bv\. ?Chr(?=\.)": "vor Christus",
+        r"\bn\. ?Chr\.(?=,| [a-z])|\bn\. ?Chr(?=\.)": "nach Christus",
+    },
+    "es": {r"(?<=\bde )€": "euros"},
+    "it": {r"(?<=anni |\bnel |\bdel )['’](?=\d)": ""},
+}
+_PORTUGUESE_MONEY = {"R$": "BRL", "US$": "USD", "$": "USD", "€": "EUR", "£": "GBP"}
+_PORTUGUESE_FEMININE = re.compile(
+    r" (?!(?:dia|mapa|planeta|\w+(?:ema|grama|ista)|idioma|clima|para|pela|contra|n?uma|ainda|agora|"
+    r"[dn]?a|el[ae]|est[ae]|ess[ae]|era|havia|estava|fica|custa)s?\b)"
+    r"(?:\w+(?:as?|ção|ções|dades?|gem|gens)|vez(?:es)?|mulher(?:es)?|noites?|partes?|mãos?)\b"
+)
+
+
+def prepare(text: str, locale: Locale) -> str:
+    """The text with forms that its libraries can read."""
+    language = locale.language
+    text = re.sub(r"\d{16,}", lambda match: locale.digits(match[0]), text)
+    if language == "en":
+        return disambiguate(re.sub(r"(?<!\w)['’](?=\d0s\b)", "", text)).replace(" & ", " and ")
+    if language in ("zh", "ja"):
+        return _prepare_han(text, locale)
+    if language not in ("de", "fr", "es", "it", "pt", "ru", "tr"):
+        return locale.name_signs(text, "%$€£₹₽₩")
+    text = re.sub(r"(?<=\d)['’](?=\d{3}\b)", "", text)
+    for written, words in _MISSED.get(language, {}).items():
+        text = re.sub(written, words, text)
+    if language in ("fr", "es", "it", "pt"):
+        text = _REGNAL.sub(lambda match: _regnal(match, locale), text)
+    return _prepare_portuguese(text, locale) if language == "pt" else text
+
+
+def repair(text: str, edit: Edit, locale: Locale) -> Edit:
+    """The edit without the known slips of its library."""
+    written, words, after = text[edit.start : edit.end], edit.words, text[edit.end : edit.end + 30]
+    language = locale.language
+    if re.search(r"(?:° ?C|℃)\.?$", written) and language in ("en", "de", "fr", "es", "it"):
+        words = words if "celsius" in words.lower() else re.sub(r"(?<=\w)(?=\.?$)", " Celsius", words)
+    if language == "ja":
+        words = re.sub("^〇(?=点|$)", "零", words)
+    elif language == "ru" and re.search(r"\d:\d", written):
+        words = re.sub(r",| н[оу]л\w+ минут\w*", "", words)
+    elif language == "it":
+        words = words.replace("centoott", "centott")
+    elif language == "fr":
+        words = re.sub(r"(illi(?:on|ard)s?) (?=euros|dollars|livres)", r"\1 de ", words).replace("de eu", "d'eu")
+    elif language == "de" and written == "1" and re.match(r" [A-ZÄÖÜ]", after) and words == "eins":
+        words = "eine" if re.match(r" \w+(?:e|ung|heit|keit|schaft|ion|tät)\b", after) else "ein"
+    elif language == "pt" and re.fullmatch(r"[\d. ]+", written) and _PORTUGUESE_FEMININE.match(after):
+        words = locale.words(int(re.sub(r"\D", "", written)), "cardinal-feminine")
+    elif language == "en" and re.match(r"[$£€]", written) and re.search(r"\b[Aa]n? $", text[: edit.start]):
+        words = re.sub(r"(dollar|pound|euro)s$", r"\1", words)
+    return edit._replace(words=words)
+
+
+def _regnal(match: re.Match[str], locale: Locale) -> str:
+    """A Roman numeral after a name, as in "Louis XIV" and "Isabel II"."""
+    name, language = match[1], locale.language
+    # In "Il XIX secolo" and "El XX Congreso" the numeral belongs to the next word.
+    if not match[2] or name in ("Il", "Nel", "Del", "Al", "Dal", "El", "La", "Le", "Au", "Du", "No", "Na", "Do"):
+        return match[0]
+    number = require("roman", "spoken").fromRoman(match[2])
+    if language == "fr" or (language != "it" and (number > 10 or _COUNTED_NOT_RANKED.fullmatch(name))):
+        return f"{name} {locale.words(number)}"
+    feminine = name.endswith("a") or name in ("Isabel", "Parte")
+    return f"{name} {locale.words(number, 'ordinal-feminine' if feminine else 'ordinal-masculine')}"
+
+
+def _prepare_portuguese(text: str, locale: Locale) -> str:
+    def ordinal(match: re.Match[str]) -> str:
+        gender = "feminine" if match[2] == "ª" else "masculine"
+        return locale.words(int(match[1]), f"ordinal-{gender}")
+
+    def large_sum(match: re.Match[str]) -> str:
+        name = locale.currency(_PORTUGUESE_MONEY[match[1]], 2).split()[0].lower()
+        return f"{match[2]} {name}" if match[2].endswith("mil") else f"{match[2]} de {name}"
+
+    def time(match: re.Match[str]) -> str:
+        hour = int(match[1])
+        hours = f"{locale.words(hour, 'cardinal-feminine')} {'hora' if hour == 1 else 'horas'}"
+        return f"{hours} e {locale.words(int(match[2]))}" if int(match[2]) else hours
+
+    def fraction(match: re.Match[str]) -> str:
+        top, bottom = int(match[1]), int(match[2])
+        part = {2: "meio", 3: "terço"}.get(bottom) or locale.words(bottom, "ordinal-masculine")
+        return f"{locale.words(top)} {part}{'s' * (top > 1)}"
+
+    text = re.sub(r"\b(\d{1,4})\.?([ºª])(?![CF]\b)", ordinal, text)
+    text = re.sub(r"(R\$|US\$|[$€£]) ?(\d[\d.,]* (?:mil|(?:m|b|tr)ilh(?:ão|ões)))\b", large_sum, text)
+    text = re.sub(r"\b([01]?\d|2[0-3])[h:]([0-5]\d)(?:min|h)?\b(?!:)", time, text)
+    text = re.sub(r"(?<![\w/])([1-9])/([2-9]|10)\b(?!/)", fraction, text)
+    return re.sub(r"\bUS\$ ?", "$", text)
+
+
+def _prepare_han(text: str, locale: Locale) -> str:
+    text = _FULL_WIDTH.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
+    text = re.sub(r"(?<![\d.,])(\d[\d.,]*) ?([$¥])(?!\d)", r"\2\1", text)
+    text = locale.name_signs(text, "€£₹₽₩")
+    if locale.language == "ja":
+        text = re.sub(r"(?<=\d)[~～〜](?=\d)", "から", text)
+        return re.sub(r"(?<=\d) ?°C", "度", text)
+    # wetext counts with 两 also where 2 is a rank or a date, and with 二 for the hour.
+    text = re.sub(r"(?<=第)2(?![\d.])|(?<![\d.:/-])2(?=[日楼樓]|年级|年級)", "二", text)
+    return re.sub(r"(?<![\d.第])2(?=[点點])", "两", text)
