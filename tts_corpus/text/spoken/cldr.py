@@ -37,7 +37,7 @@ class Locale:
             rf"(?:(?<![^\s(])[-−])?(?<![\d{_CASED}])(?<!\d[.,:/]){self._amount}"
             rf"(?![{_CASED}ºª]|[.,:/]\d)"
         )
-        return re.sub(plain, self._number, text)
+        return re.sub(plain, self._number_if_known, text)
 
     def name_signs(self, text: str, signs: str) -> str:
         """Put the name of each of these signs, for percent or money, in place of the sign beside a number."""
@@ -59,6 +59,12 @@ class Locale:
         return str(units.format_unit(count, "concentr-percent", "long", "0", self._names)).replace(
             str(count), amount
         )
+
+    def _number_if_known(self, match: re.Match[str]) -> str:
+        try:
+            return self._number(match)
+        except require("unicode_rbnf.engine", "spoken").NoRuleForNumberError:
+            return match[0]
 
     def _number(self, match: re.Match[str]) -> str:
         parts = self._parts.fullmatch(match[0])
@@ -97,6 +103,7 @@ def locale_of(tag: str) -> Locale | None:
     babel, engine = require("babel", "spoken"), require("unicode_rbnf", "spoken").RbnfEngine
     language, region, *_ = [*tag.split("-"), ""]
     known = {name.lower(): name for name in engine.get_supported_languages()}
+    known["nb"] = "no"  # CLDR files Bokmål under Norwegian.
     if language not in known:
         language = babel.core.get_global("language_aliases").get(language, language).split("_")[0]
     if language not in known:

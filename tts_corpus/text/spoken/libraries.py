@@ -75,6 +75,8 @@ def _listed(prepare: Callable[[str], Any]) -> Callable[[str], list[Edit]]:
     def propose(text: str) -> list[Edit]:
         edits = []
         for each in prepare(text).source_replacements:
+            if any(word not in each.replacement for word in re.findall(r"(?<= )[a-z]{5,}(?!\S)", each.source)):
+                continue  # It took a word after a long number for part of a code, and spelled it.
             period = "." * (each.source[-1:].isalnum() and text.startswith(".", each.source_end))
             edits.append(Edit(each.source_start, each.source_end + len(period), each.replacement + period))
         return edits

@@ -20,7 +20,7 @@ _MISSED = {
         r"\bn\. ?Chr\.(?=,| [a-z])|\bn\. ?Chr(?=\.)": "nach Christus",
     },
     "es": {r"(?<=\bde )€": "euros"},
-    "it": {r"(?<=anni |\bnel |\bdel )['’](?=\d)": ""},
+    "it": {r"(?:(?<=anni )|(?<=\b[nd]el ))['’](?=\d)": ""},
 }
 _PORTUGUESE_MONEY = {"R$": "BRL", "US$": "USD", "$": "USD", "€": "EUR", "£": "GBP"}
 _PORTUGUESE_FEMININE = re.compile(
