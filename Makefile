@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= mel build growth long_clips parse loader stats align audit
+BENCHMARKS ?= mel build growth long_clips parse loader stats align audit normalizers
 
 .PHONY: demo test lint install-check bench
 
@@ -29,7 +29,7 @@ bench: .venv/.bench .venv/.programs
 	touch $@
 
 .venv/.test: .venv/.core
-	$(BIN)/pip install --quiet --group test -e ".[phones,pitch,report,cluster]"
+	$(BIN)/pip install --quiet --group test -e ".[phones,spoken,pitch,report,cluster]"
 	touch $@
 
 .venv/.bench: .venv/.test

@@ -10,6 +10,7 @@ from tts_corpus.format import arrow
 from tts_corpus.options.groups import Options
 from tts_corpus.sources.references import REFERENCE, reference_of
 from tts_corpus.text.front_end import FrontEnd, Line, TextSettings, g2p_settings
+from tts_corpus.text.normalize import BY_LANGUAGE
 from tts_corpus.text.words import clean, split_words
 
 
@@ -20,7 +21,7 @@ def aligner_settings(clips: ClipTable, options: Options) -> TextSettings:
     text = TextSettings("phones" if options.g2p or has_phones else "letters", options.normalizer)
     if options.g2p:
         return replace(text, language=options.language, **g2p_settings(options.g2p, options.lexicon))
-    return text
+    return replace(text, language=options.language) if text.normalizer in BY_LANGUAGE else text
 
 
 def record_of(text: TextSettings) -> dict[str, Any]:

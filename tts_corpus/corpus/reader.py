@@ -18,7 +18,7 @@ from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import Column
 from tts_corpus.format.manifest import DEFAULT, MANIFEST, Shard, StoredFile, read_manifest
-from tts_corpus.text.front_end import FrontEnd
+from tts_corpus.text.front_end import FrontEnd, Tokens
 from tts_corpus.text.vocab import Vocab
 
 # Stands for the index wherever a config is named. No config can have this name.
@@ -64,13 +64,17 @@ class Reader:
     def vocab(self) -> Vocab:
         if (tokens := self.manifest.settings.tokens) is None:
             raise CorpusError(f"{self.location} holds audio without text, so it has no vocabulary.")
-        return FrontEnd(self.manifest.settings).vocab(self.manifest.vocabularies[tokens], tokens)
+        return self._vocab(tokens)
 
     @cached_property
     def char_vocab(self) -> Vocab:
         if "letters" not in self.manifest.vocabularies:
             raise CorpusError(f"{self.location} has no text, so it has no vocabulary of letters.")
-        return FrontEnd(self.manifest.settings).vocab(self.manifest.vocabularies["letters"], "letters")
+        return self._vocab("letters")
+
+    def _vocab(self, kind: Tokens) -> Vocab:
+        manifest = self.manifest
+        return FrontEnd(manifest.settings).vocab(manifest.vocabularies[kind], kind, manifest.languages)
 
     def names_for(self, column: Column) -> Sequence[str]:
         """The symbols or the speakers that a column of ids refers to."""

@@ -79,6 +79,13 @@ _KNOWN = (
     Column(
         "raw_text", "string", "The text as written, before it was normalised", config="default", change="text"
     ),
+    Column(
+        "spoken_text",
+        "string",
+        "The text with its numbers and abbreviations written out, from which the tokens are made",
+        config="default",
+        change="text",
+    ),
     Column("phones", "string", "The pronunciation", axis="items", config="default", change="phones"),
     Column("speaker", "string", "The speaker's name", config="default", change="speaker"),
     Column("language", "string", "The language, as the source names it", config="default", change="language"),

@@ -6,7 +6,7 @@ Columns that an earlier step made from those now replaced are removed.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from tts_corpus.format.provenance import noted
 from tts_corpus.hashing import digest_file
 from tts_corpus.hf import cells
 from tts_corpus.hf.mapping import Step, apply, column_names
+from tts_corpus.text.normalize import BY_LANGUAGE, normalizer_key
 from tts_corpus.text.vocab import Vocab
 
 _AUDIO_BATCH_ROWS = 8  # Eight clips at the length limit stay under Arrow's 2 GiB.
@@ -36,6 +37,8 @@ _FROM_DURATIONS = ("token_pitch", "token_energy", "duration_matrix", "duration_m
 
 def add_token_ids(dataset: Any, vocab: Vocab, *, column: str | None = None) -> Any:
     """Add ``token_ids`` and ``num_tokens``, from ``text`` or ``phones`` as the vocabulary says.
+
+    A normaliser that follows the language takes the vocabulary's, or else the ``language`` column.
 
     >>> from datasets import Dataset
     >>> add_token_ids(Dataset.from_dict({"text": ["ba"]}), Vocab.from_texts(["ab"]))[0]["token_ids"]
@@ -47,7 +50,8 @@ def add_token_ids(dataset: Any, vocab: Vocab, *, column: str | None = None) -> A
     padded = [name for name in ("token_pitch", "token_energy") if timed and name in present]
 
     def compute(row: Row) -> Row:
-        made = _token_row(vocab.encode(cells.text(row[source], source), speaker=row.get("speaker")))
+        text = cells.text(row[source], source)
+        made = _token_row(vocab.encode(text, speaker=row.get("speaker"), language=_language(row, vocab)))
         if timed:
             counts = cells.frame_counts(row["durations"])
             lacking = made["num_tokens"] - len(counts)
@@ -60,8 +64,9 @@ def add_token_ids(dataset: Any, vocab: Vocab, *, column: str | None = None) -> A
         return made
 
     inputs = [source, *["speaker"] * vocab.speaker_phones, *["durations"] * timed, *padded]
+    inputs += _language_column(vocab, present)
     columns = TOKEN_COLUMNS + named(*["durations"] * timed, *padded)
-    settings = (REVISION, asdict(vocab))
+    settings = (REVISION, _vocab_key(vocab))
     return apply(Step("add_token_ids", inputs, columns, settings, compute, outdates=_FROM_DURATIONS), dataset)
 
 
@@ -132,7 +137,8 @@ def add_durations(
         seconds, ids = _checked_seconds(row, chosen), row.get("token_ids")
         symbols = None
         if source in row:
-            symbols = (vocab or Vocab((), tokens="phones"))._split_all([cells.text(row[source], source)])[0]
+            splitter = vocab or Vocab((), tokens="phones")
+            symbols = splitter._split_all([cells.text(row[source], source)], _language(row, splitter))[0]
         given: Any = files.find(str(row["id"])) if files else cells.frame_counts(row["durations"])
         if not labelled:
             given = read_frame_counts(given) if files else given
@@ -156,13 +162,14 @@ def add_durations(
 
     needed = ["id" if files else "durations", "num_frames", *[source] * (source == "text")]
     optional = ("token_ids", "phones", "speaker", "seconds", *_FROM_SOUND)
+    needed += _language_column(vocab, present) if vocab else []
     columns = timed_columns([own.name for own in MelExtractor(chosen).columns if own.name in present])
     columns += named("phones") * (labelled and source == "phones") + TOKEN_COLUMNS * (vocab is not None)
     step = Step(
         "add_durations",
         [*needed, *(name for name in optional if name in present)],
         columns,
-        (REVISION, chosen._key(), duration_hop, vocab and asdict(vocab)),
+        (REVISION, chosen._key(), duration_hop, vocab and _vocab_key(vocab)),
         compute,
         lambda row: (row, files and digest_file(files.find(str(row["id"])))),
         outdates=_FROM_DURATIONS,
@@ -206,6 +213,21 @@ def _source_column(vocab: Vocab) -> str:
             f"vocab is {vocab!r}. Give corpus.vocab, Vocab.from_file(...) or Vocab.from_texts(...)."
         )
     return "phones" if vocab.tokens == "phones" else "text"
+
+
+def _language_column(vocab: Vocab, present: Container[str]) -> list[str]:
+    follows_rows = vocab.tokens == "letters" and vocab.normalizer in BY_LANGUAGE and not vocab.language
+    return ["language"] * (follows_rows and "language" in present)
+
+
+def _language(row: Row, vocab: Vocab) -> str | None:
+    """As in a build, a language that was given for all wins over a row's own."""
+    own = row.get("language")
+    return vocab.language or (own if isinstance(own, str) else None)
+
+
+def _vocab_key(vocab: Vocab) -> object:
+    return asdict(vocab), normalizer_key(vocab.normalizer)
 
 
 def _token_row(ids: list[int]) -> Row:

@@ -73,14 +73,17 @@ def _of_corpus(
         raise OptionError(f"The corpus has no {tokens} to count; its tokens are {own or 'absent'}.")
     spelled = tokens not in (None, own)
     frames = frames_column(recipe)
-    index = reader.index(["split", "seconds", "speaker", frames, "text" if spelled else "token_ids"])
+    index = reader.index(
+        ["split", "seconds", "speaker", frames, *(["text", "language"] if spelled else ["token_ids"])]
+    )
     if split:
         index = index.filter(arrow.array([name == split for name in index["split"].to_pylist()], pa.bool_()))
     symbols: Sequence[str]
     flat: Any
     if spelled:
         vocab = reader.char_vocab
-        texts = FrontEnd(reader.manifest.settings).letters([Line(text) for text in index["text"].to_pylist()])
+        rows = arrow.rows(index.select(["text", "language"]))
+        texts = FrontEnd(reader.manifest.settings).letters([Line(**row) for row in rows])
         symbols, ids = vocab.symbols, [vocab._ids(text) if text else [] for text in texts]
         lengths, flat = list(map(len, ids)), np.array([number for one in ids for number in one], np.int32)
     else:

@@ -39,7 +39,8 @@ _INITIALS = r"\b(?:[A-Za-z]\. ?){2,}"
 # wetext takes these for a weekday, "number" and "television" wherever they stand.
 _ORDINARY_WORDS = (
     r"(?<!\b[Oo]n )(?<!\b[Ll]ast )(?<!\b[Nn]ext )(?<!\b[Ee]very )(?<!\buntil )"
-    rf"\b(?:Sun|Sat|Wed|Mon|Tu|Th)\b(?!\.?,? (?:\d\d?(?:st|nd|rd|th)? )?(?:{_MONTH}))|\bN[Oo]\.(?! ?\d)|\bTV\b"
+    rf"\b(?:Sun|Sat|Wed|Mon|Tu|Th)\b(?!\.?,? (?:\d\d?(?:st|nd|rd|th)? )?(?:{_MONTH}))"
+    r"|\bN[Oo]\.(?! ?\d)|\bTV\b"
 )
 _LEFT_ALONE = re.compile(
     rf"""["“”‘\\()\[\]{{}};!?—…\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b|{_INITIALS}|"""
@@ -67,7 +68,7 @@ def release(package: str, extra: str) -> str:
 
 
 def disambiguate(text: str) -> str:
-    """Settle from its neighbours each form that has two readings, and put each sign where libraries seek it."""
+    """Settle each form that has two readings by its neighbours, and put signs where libraries seek them."""
     text = re.sub(r"(?<=\d)(?=[ap]\.m\.)", " ", text)
     text = re.sub(r"(?<![\w#])#(?=\d)", "number ", text)
     text = re.sub(r"\b(St|Dr)\.", _street, text)
@@ -118,6 +119,8 @@ def _spell_stretch(stretch: str) -> str:
         spoken = re.sub(r"(?<=teen )zero(?= [a-z])", "oh", spoken)
     if "1000" in stretch:
         spoken = spoken.replace("ten hundred", "one thousand")
+    if "day." not in stretch:  # It keeps the period of "Sat." in the middle of a sentence.
+        spoken = re.sub(r"(?<=day)\.(?= [a-z])", "", spoken)
     if stretch[0].isupper():
         spoken = spoken[:1].upper() + spoken[1:]
     return spoken
@@ -159,7 +162,11 @@ def _one_thousand(match: re.Match[str]) -> str:
 def _prepare(text: str) -> str:
     """Rewrite the forms that wetext misreads into ones that it reads as people do."""
     text = re.sub(r"\betc\.(?= [A-Z])", "et cetera.", disambiguate(text))
-    text = re.sub(r"(?<![\w$£€¥.,])(\d+(?:[.,]\d+)*) ?m\b(?![/²³'’]|\.\w)", lambda match: _counted(match[1], "meter"), text)
+    text = re.sub(
+        r"(?<![\w$£€¥.,])(\d+(?:[.,]\d+)*) ?m\b(?![/²³'’]|\.\w)",
+        lambda match: _counted(match[1], "meter"),
+        text,
+    )
     for short, long in _PHRASES.items():
         text = re.sub(rf"(?<![\w.]){re.escape(short)}", long, text)
     text = re.sub(r"\bNo\. ?(?=\d)", "number ", text)

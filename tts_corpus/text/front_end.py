@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from tts_corpus.errors import ClipError
 from tts_corpus.text.marks import SILENCE, is_mark
-from tts_corpus.text.normalize import normalize_all
+from tts_corpus.text.normalize import BY_LANGUAGE, normalize_all
 from tts_corpus.text.vocab import Vocab
 
 Tokens = Literal["letters", "phones"]
@@ -63,7 +63,9 @@ class FrontEnd:
 
     def letters(self, lines: Sequence[Line]) -> list[str]:
         """Each text as the normaliser writes it; empty where there is none."""
-        written = iter(normalize_all([line.text for line in lines if line.text], self.settings.normalizer))
+        texts = [line.text for line in lines if line.text]
+        languages = [self.settings.language or line.language for line in lines if line.text]
+        written = iter(normalize_all(texts, self.settings.normalizer, languages))
         return [next(written) if line.text else "" for line in lines]
 
     def read(self, lines: Sequence[Line]) -> list[Reading | ClipError]:
@@ -92,18 +94,21 @@ class FrontEnd:
             for own, line in zip(found, lines, strict=True)
         ]
 
-    def vocab(self, symbols: Sequence[str] | None, kind: Tokens) -> Vocab:
+    def vocab(self, symbols: Sequence[str] | None, kind: Tokens, languages: Sequence[str] = ()) -> Vocab:
         """The vocabulary of ``token_ids`` or, for letters where the tokens are phones, that of ``char_ids``.
 
-        With no ``symbols`` it is a new one.
+        With no ``symbols`` it is a new one. ``languages`` are those of the corpus's clips.
         """
         text = self.settings
         if symbols is None:
             symbols = Vocab.from_texts([], tokens=kind, normalizer=text.normalizer).symbols
+        language = text.language or (languages[0] if len(languages) == 1 else None)
+        vocab = Vocab(symbols, tokens=kind, normalizer=text.normalizer)
+        if kind == "letters" and text.normalizer in BY_LANGUAGE:
+            vocab = replace(vocab, language=language)
         if kind != text.tokens:
-            return Vocab(symbols, tokens=kind, normalizer=text.normalizer)
-        rules = {"eos": text.eos, "unknown": text.unknown, "speaker_phones": text.speaker_phones}
-        return Vocab(symbols, tokens=kind, normalizer=text.normalizer, **rules)
+            return vocab
+        return replace(vocab, eos=text.eos, unknown=text.unknown, speaker_phones=text.speaker_phones)
 
     def like_labels(self, symbols: Sequence[str], known: Container[str]) -> list[str]:
         """Marked symbols as an aligner would label them: no word boundaries, and a pause for other marks."""

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,12 +20,15 @@ def with_choices(
     lexicon: str | os.PathLike[str] | None,
 ) -> TextSettings:
     """The settings of a corpus in ``languages``, with what the caller chose in place of its own."""
-    if not (backend := g2p or stored.g2p):
-        return stored
-    if stored.tokens == "letters":
+    backend = g2p or stored.g2p
+    if backend and stored.tokens == "letters":
         raise OptionError("The tokens of this corpus are letters, so it takes no G2P.")
-    if not (language or stored.language) and len(languages) > 1:
+    language = language or stored.language or (languages[0] if len(languages) == 1 else None)
+    spells_out = stored.normalizer == "spoken" and (stored.tokens == "letters" or stored.spelled)
+    if languages and not language and (backend or spells_out):
         raise OptionError(f"This corpus has several languages. Choose one of: {', '.join(languages)}.")
+    if not backend:
+        return replace(stored, language=language)
     chosen = g2p_settings(backend, lexicon)
     if stored.g2p_version not in (None, chosen["g2p_version"]):
         logging.getLogger(__name__).warning(
@@ -35,7 +39,7 @@ def with_choices(
     return replace(
         stored,
         g2p=backend,
-        language=language or stored.language or next(iter(languages), None),
+        language=language,
         lexicon=stored.lexicon | chosen["lexicon"],
     )
 
@@ -45,7 +49,10 @@ def encode(
 ) -> list[int]:
     """``stored`` made the corpus, and ``settings`` are those with the caller's choices."""
     if vocab.tokens == "letters":
-        return vocab.encode(text, speaker=speaker)
+        if vocab.normalizer == "lower" and "ı" not in vocab.symbols and "I" in text:
+            # The first release lowered every I to i, so a Turkish corpus of its making may lack this letter.
+            text = unicodedata.normalize("NFC", text).replace("I", "i")
+        return vocab.encode(text, speaker=speaker, language=settings.language)
     if not (settings.g2p or settings.spelled):
         return _encode_phones(text, vocab, speaker)
     front_end = FrontEnd(settings)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.metadata import distributions
 from types import MappingProxyType
 
 from tts_corpus.errors import OptionError
@@ -56,7 +57,20 @@ REWRITING = frozenset({"english", "spoken"})
 BY_LANGUAGE = frozenset({"lower", "spoken"})
 
 
-def normalize_all(texts: Sequence[str], name: str, languages: Sequence[str | None] | None = None) -> list[str]:
+def normalizer_key(name: str) -> object:
+    """What decides a result besides the text and its language: our revisions and the libraries' versions."""
+    if name not in REWRITING:
+        return None
+    from tts_corpus.text import english, spoken
+
+    packages = ["wetext"] if name == "english" else spoken.PACKAGES
+    installed = [found.version for package in packages for found in distributions(name=package)]
+    return [english.REVISION, spoken.REVISION, installed]
+
+
+def normalize_all(
+    texts: Sequence[str], name: str, languages: Sequence[str | None] | None = None
+) -> list[str]:
     """Each text as the normaliser ``name`` writes it. Raises OptionError for an unknown name.
 
     ``languages`` has a code, or None, for each text.
@@ -72,6 +86,7 @@ def normalize_all(texts: Sequence[str], name: str, languages: Sequence[str | Non
     for text, code in zip(texts, languages, strict=True):
         groups[code].append(text)
     results = {
-        code: iter(NORMALIZERS[name](group, language_tag(code or "") or None)) for code, group in groups.items()
+        code: iter(NORMALIZERS[name](group, language_tag(code or "") or None))
+        for code, group in groups.items()
     }
     return [next(results[code]) for code in languages]

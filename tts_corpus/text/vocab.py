@@ -26,7 +26,7 @@ class Vocab:
 
     ``eos`` appends an end token; by default letters get one and phones do not. ``unknown`` maps a symbol that
     is not listed to ``<unk>``; otherwise it is an error. With ``speaker_phones``, each phone becomes
-    ``<phone>_<speaker>``.
+    ``<phone>_<speaker>``. The normalisers ``lower`` and ``spoken`` follow ``language``.
 
     >>> Vocab.from_texts(["abba"]).encode("baa")
     [3, 2, 2, 1]
@@ -39,6 +39,7 @@ class Vocab:
     eos: bool | None = None
     unknown: bool = False
     speaker_phones: bool = False
+    language: str | None = None
 
     def __post_init__(self) -> None:
         if self.tokens not in ("letters", "phones"):
@@ -72,20 +73,26 @@ class Vocab:
     def __len__(self) -> int:
         return len(self.symbols)
 
-    def encode(self, text: str | Sequence[str], *, speaker: str | None = None) -> list[int]:
+    def encode(
+        self, text: str | Sequence[str], *, speaker: str | None = None, language: str | None = None
+    ) -> list[int]:
         """The ids of a text, or of phones given as a list or with spaces between them.
 
+        ``language`` is for a text that is not in the vocabulary's own.
         Raises CorpusError for a symbol that is not listed: nothing is ever dropped.
         """
-        return self._ids(self._for_speaker(self._split_all([text])[0], speaker))
+        return self._ids(self._for_speaker(self._split_all([text], language)[0], speaker))
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         return [self.symbols[index] for index in ids]
 
-    def _split_all(self, texts: Sequence[str | Sequence[str]]) -> list[Sequence[str]]:
+    def _split_all(
+        self, texts: Sequence[str | Sequence[str]], language: str | None = None
+    ) -> list[Sequence[str]]:
         if self.tokens == "phones":
             return [text.split() if isinstance(text, str) else text for text in texts]
-        return list(normalize_all(["".join(text) for text in texts], self.normalizer))
+        languages = [language or self.language] * len(texts)
+        return list(normalize_all(["".join(text) for text in texts], self.normalizer, languages))
 
     def _for_speaker(self, symbols: Sequence[str], speaker: str | None) -> Sequence[str]:
         if not self.speaker_phones:

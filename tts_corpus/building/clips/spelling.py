@@ -11,6 +11,7 @@ from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.format.arrow import Row
 from tts_corpus.options.groups import Options
 from tts_corpus.text.front_end import FrontEnd, Line, TextSettings, g2p_settings
+from tts_corpus.text.normalize import REWRITING
 
 SYMBOLS = pa.list_(pa.string())
 
@@ -55,13 +56,13 @@ def spelling(text: TextSettings, labels: set[str] | None = None) -> Stage:
     def compute(clips: list[Row]) -> list[Outcome]:
         lines = [Line(clip["text"], clip["phones"], clip["language"]) for clip in clips]
         if not text.marks and not is_prompt:
-            return [{"letters": letters} for letters in front_end.letters(lines)]
+            return [{"letters": own, "spoken_text": own or None} for own in front_end.letters(lines)]
         outcomes: list[Outcome] = []
         for reading in front_end.read(lines):
             if not isinstance(reading, ClipError):
                 if labels is not None and not text.marks:
                     reading = reading._replace(symbols=front_end.like_labels(reading.symbols, labels))
-                outcomes.append(reading._asdict())
+                outcomes.append(reading._asdict() | {"spoken_text": reading.letters or None})
             elif is_prompt and reading.reason == "no_phones":
                 advice = "the tokens are the transcript's own phones; write id|{phones}"
                 outcomes.append(ClipError("no_phones", advice))
@@ -70,5 +71,7 @@ def spelling(text: TextSettings, labels: set[str] | None = None) -> Stage:
         return outcomes
 
     writes = {"letters": pa.string(), "symbols": SYMBOLS} | ({"phones": SYMBOLS} if text.g2p else {})
-    slow = bool(text.g2p and text.marks) or text.normalizer == "english"
+    if rewrites := text.normalizer in REWRITING:
+        writes["spoken_text"] = pa.string()
+    slow = bool(text.g2p and text.marks) or rewrites
     return Stage("Finding phones" if text.g2p else "Reading text", Line._fields, compute, writes, slow)

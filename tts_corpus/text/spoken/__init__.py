@@ -18,6 +18,7 @@ from tts_corpus.text.spoken.libraries import packages, proposals
 from tts_corpus.text.spoken.repairs import prepare, repair
 
 REVISION = 1  # Raise it when the same libraries would give other words for the same text.
+PACKAGES = sorted({package for language in ("en", "zh", "ru") for package in packages(language)})
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +28,9 @@ def spell_out(texts: Sequence[str], language: str | None) -> list[str]:
     locale = locale_of(language or "en")
     if locale is None:
         if any(map(re.compile(r"\d").search, texts)):
-            _warn_once(f"There are no rules for numbers in the language {language!r}, so its digits are kept.")
+            _warn_once(
+                f"There are no rules for numbers in the language {language!r}, so its digits are kept."
+            )
         return list(texts)
     releases = [english.release(package, "spoken") for package in packages(locale.language)]
     spoken = cached_map(

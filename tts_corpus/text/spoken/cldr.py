@@ -110,6 +110,6 @@ def locale_of(tag: str) -> Locale | None:
         return None
     # As in espeak, plain "pt" is the language of Portugal. In CLDR it is that of Brazil.
     region = region or ("pt" if language == "pt" else "")
-    rules = engine.for_language(known.get(f"{language}_{region}", language))
+    rules = engine.for_language(known.get(f"{language}_{region}", known[language]))
     names = filter(babel.localedata.exists, [f"{language}_{region.upper()}", language])
     return Locale(language, region, rules, next(map(babel.Locale.parse, names), None))

@@ -33,7 +33,9 @@ _GERMAN_OPENER = re.compile(
 )
 _AFTER_GERMAN_ARTICLE = re.compile(r"(?i)\b(?:[kmds]?ein|ihr|unser|jede|diese)(?:e?[mnrs]|e)? \d{1,3}\. $")
 _ROMAN = re.compile(r"[IVXL]+(?:e|er|re|ème|\.)?")
-_UNUSUAL_WORD = re.compile(r"\w+\.|[^\w\s.'’-]|[\d½¼¾ºª]|\b[IVXL]+(?:e|er|re|ème)?\b|\b[MDSP][a-z]{1,4}\b|г-\w+")
+_UNUSUAL_WORD = re.compile(
+    r"\w+\.|[^\w\s.'’-]|[\d½¼¾ºª]|\b[IVXL]+(?:e|er|re|ème)?\b|\b[MDSP][a-z]{1,4}\b|г-\w+"
+)
 _VOWEL = re.compile(r"[aeiouyаеиоуыэюя]")
 
 
@@ -51,7 +53,11 @@ def is_needed(text: str, edit: Edit, language: str) -> bool:
     written = text[edit.start : edit.end].strip()
     if letters(written) == letters(edit.words):
         return False  # It only spaces out an acronym, or changes punctuation.
-    if language == "de" and edit.words.endswith(".") and _AFTER_GERMAN_ARTICLE.search(text, max(0, edit.start - 9), edit.end + 1):
+    if (
+        language == "de"
+        and edit.words.endswith(".")
+        and _AFTER_GERMAN_ARTICLE.search(text, max(0, edit.start - 9), edit.end + 1)
+    ):
         return False  # An ordinal that was taken for the end of a sentence.
     before, after = text[max(0, edit.start - 20) : edit.start], text[edit.end : edit.end + 20]
     if written == "I" and language == "en":
@@ -126,5 +132,7 @@ def _ends_sentence(written: str, text: str, edit: Edit, language: str) -> bool:
     if not counted:
         return False
     if language in ("de", "tr"):
-        return bool(_GERMAN_OPENER.match(after)) or (kept and not last_word.istitle() and not last_word.isupper())
+        return bool(_GERMAN_OPENER.match(after)) or (
+            kept and not last_word.istitle() and not last_word.isupper()
+        )
     return kept or (following[1].isupper() and not last_word.istitle())

@@ -54,12 +54,16 @@ def _libraries(locale: Locale) -> list[Callable[[str], list[Edit]]]:
     if language in _DAMGA_LANGUAGES:
         found.append(_compared(require("damga", "spoken").TextNormalizer(lang=language).normalize))
     elif language in ("zh", "ja"):
-        found.append(_compared(require("wetext", "spoken").Normalizer(lang=language, operator="tn").normalize))
+        found.append(
+            _compared(require("wetext", "spoken").Normalizer(lang=language, operator="tn").normalize)
+        )
     elif language == "ru":
         found.append(_compared(require("ru_normalizr", "spoken").Normalizer().normalize))
     if language in _SPOKENFORM_LANGUAGES:
         code = "pt_BR" if (language, locale.region) == ("pt", "br") else language
-        found.append(_listed(partial(require("spokenform", "spoken").prepare, language=code, use_spacy=False)))
+        found.append(
+            _listed(partial(require("spokenform", "spoken").prepare, language=code, use_spacy=False))
+        )
     return found
 
 
@@ -75,7 +79,9 @@ def _listed(prepare: Callable[[str], Any]) -> Callable[[str], list[Edit]]:
     def propose(text: str) -> list[Edit]:
         edits = []
         for each in prepare(text).source_replacements:
-            if any(word not in each.replacement for word in re.findall(r"(?<= )[a-z]{5,}(?!\S)", each.source)):
+            if any(
+                word not in each.replacement for word in re.findall(r"(?<= )[a-z]{5,}(?!\S)", each.source)
+            ):
                 continue  # It took a word after a long number for part of a code, and spelled it.
             period = "." * (each.source[-1:].isalnum() and text.startswith(".", each.source_end))
             edits.append(Edit(each.source_start, each.source_end + len(period), each.replacement + period))

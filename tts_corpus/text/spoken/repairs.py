@@ -1,4 +1,4 @@
-"""The forms that the libraries miss or misread: rewritten before they see a text, or mended in their edits."""
+"""Forms that the libraries miss or misread: rewritten before they see a text, or mended in their edits."""
 
 import re
 import unicodedata
@@ -9,7 +9,9 @@ from tts_corpus.text.english import disambiguate
 from tts_corpus.text.spoken.cldr import Locale
 
 _FULL_WIDTH = re.compile(r"[０-９％＄￥℃]|(?<=[\d０-９])[．：／](?=[\d０-９])")
-_REGNAL = re.compile(r"\b([A-ZÀ-Þ][a-zß-ÿ]+|siglo|século) (?=[IVX]{2}|V\b(?!\.))(X{0,2}(?:IX|IV|V?I{0,3}))\b(?!-)")
+_REGNAL = re.compile(
+    r"\b([A-ZÀ-Þ][a-zß-ÿ]+|siglo|século) (?=[IVX]{2}|V\b(?!\.))(X{0,2}(?:IX|IV|V?I{0,3}))\b(?!-)"
+)
 _COUNTED_NOT_RANKED = re.compile(r"(?i)s[ié]\w+lo|cap[ií]t\w+|tomo|volumen?|parte|at[ot]o?|acto|li[bv]ro")
 # Common forms that none of the libraries reads.
 _MISSED = {
@@ -61,7 +63,9 @@ def repair(text: str, edit: Edit, locale: Locale) -> Edit:
     elif language == "it":
         words = words.replace("centoott", "centott")
     elif language == "fr":
-        words = re.sub(r"(illi(?:on|ard)s?) (?=euros|dollars|livres)", r"\1 de ", words).replace("de eu", "d'eu")
+        words = re.sub(r"(illi(?:on|ard)s?) (?=euros|dollars|livres)", r"\1 de ", words).replace(
+            "de eu", "d'eu"
+        )
     elif language == "de" and written == "1" and re.match(r" [A-ZÄÖÜ]", after) and words == "eins":
         words = "eine" if re.match(r" \w+(?:e|ung|heit|keit|schaft|ion|tät)\b", after) else "ein"
     elif language == "pt" and re.fullmatch(r"[\d. ]+", written) and _PORTUGUESE_FEMININE.match(after):
@@ -75,7 +79,21 @@ def _regnal(match: re.Match[str], locale: Locale) -> str:
     """A Roman numeral after a name, as in "Louis XIV" and "Isabel II"."""
     name, language = match[1], locale.language
     # In "Il XIX secolo" and "El XX Congreso" the numeral belongs to the next word.
-    if not match[2] or name in ("Il", "Nel", "Del", "Al", "Dal", "El", "La", "Le", "Au", "Du", "No", "Na", "Do"):
+    if not match[2] or name in (
+        "Il",
+        "Nel",
+        "Del",
+        "Al",
+        "Dal",
+        "El",
+        "La",
+        "Le",
+        "Au",
+        "Du",
+        "No",
+        "Na",
+        "Do",
+    ):
         return match[0]
     number = require("roman", "spoken").fromRoman(match[2])
     if language == "fr" or (language != "it" and (number > 10 or _COUNTED_NOT_RANKED.fullmatch(name))):
