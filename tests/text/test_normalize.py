@@ -58,6 +58,7 @@ def test_an_unknown_name_lists_the_choices():
         ),
         ("1½ cups on a 2×4", "one and a half cups on a two times four"),
         ("The Sun rose at 6. We Sat. No. The TV, Abhi.", "The Sun rose at six. We Sat. No. The TV, Abhi."),
+        ("part No. B5", "part number B five"),
         ("Come on Sat. at 6", "Come on Saturday at six"),
         ("It is on Oak St. She saw Mount St. Helens.", "It is on Oak Street. She saw Mount Saint Helens."),
         (

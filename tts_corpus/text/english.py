@@ -40,7 +40,7 @@ _INITIALS = r"\b(?:[A-Za-z]\. ?){2,}"
 _ORDINARY_WORDS = (
     r"(?<!\b[Oo]n )(?<!\b[Ll]ast )(?<!\b[Nn]ext )(?<!\b[Ee]very )(?<!\buntil )"
     rf"\b(?:Sun|Sat|Wed|Mon|Tu|Th)\b(?!\.?,? (?:\d\d?(?:st|nd|rd|th)? )?(?:{_MONTH}))"
-    r"|\bN[Oo]\.(?! ?\d)|\bTV\b"
+    r"|\bN[Oo]\.(?! ?[A-Z-]*\d| [a-z])|\bTV\b"
 )
 _LEFT_ALONE = re.compile(
     rf"""["“”‘\\()\[\]{{}};!?—…\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b|{_INITIALS}|"""
