@@ -55,6 +55,11 @@ def test_only_what_needs_it_is_written_out(language):
             "Frogs, e.g., ask Dr. Lee in the volume I read.",
             "Frogs, for example, ask Doctor Lee in the volume I read.",
         ),
+        (
+            "en",
+            "Thanks, hon. It is apt. The Hon. Ann Lee left.",
+            "Thanks, hon. It is apt. The Honorable Ann Lee left.",
+        ),
         ("en", "Mail a1@b.org or see www.x2.org, 2 ways.", "Mail a1@b.org or see www.x2.org, two ways."),
         (
             "de_DE",

@@ -6,13 +6,13 @@ import unicodedata
 from tts_corpus.text.edits import Edit, letters
 
 # A word before a capital may just end its sentence: "the Sun.", "la mer.", "sagte Max.". One that has a
-# vowel is an abbreviation there only if it is listed here. The libraries hold the readings.
+# vowel is an abbreviation there only if it is listed here, and with a capital if it has one here.
 _NO_WORDS = {
-    "en": "prof rev hon gen col maj capt esq ave apt approx dept govt inc corp co",
+    "en": "Prof Rev Hon Gen Col Maj Capt Esq Ave Apt approx dept govt inc corp Co",
     "de": "prof ca evtl inkl exkl usw mio abb abk abs abt kap geb gem tel",
     "fr": "prof mme mmes mlle mlles ste env av chap",
     "es": "sra sras sres srta dra prof profa ing lic arq gral dña ud uds av avda pza aprox pág págs núm cía",
-    "it": "sig sigg dott prof ing avv arch geom rag on egr ecc pag pagg",
+    "it": "sig sigg dott prof ing avv arch geom rag On egr ecc pag pagg",
     "pt": "sra srta dra prof profa eng arq av avda pça aprox pág págs ltda cia",
     "ru": "ул проф доц акад напр обл тел руб коп тыс",
 }
@@ -75,7 +75,7 @@ def _is_unspoken(char: str) -> bool:
 
 def _is_abbreviation(written: str, before: str, after: str, language: str, *, has_capitals: bool) -> bool:
     stem = written.removesuffix(".").lower()
-    listed = stem in _NO_WORDS.get(language, "").split() or stem == "etc"
+    listed = not {stem, written.removesuffix(".")}.isdisjoint(["etc", *_NO_WORDS.get(language, "").split()])
     has_vowel = bool(_VOWEL.search(unicodedata.normalize("NFD", stem)))
     if "." not in written:
         title = written.istitle() and len(written) > 1 and re.match(r"[ -]\w", after) and after[1].isupper()
