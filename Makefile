@@ -29,7 +29,7 @@ bench: .venv/.bench .venv/.programs
 	touch $@
 
 .venv/.test: .venv/.core
-	$(BIN)/pip install --quiet --group test -e ".[phones,spoken,pitch,report,cluster]"
+	$(BIN)/pip install --quiet --group test -e ".[phones,spoken,mandarin,japanese,thai,pitch,report,cluster]"
 	touch $@
 
 .venv/.bench: .venv/.test

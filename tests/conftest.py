@@ -26,6 +26,7 @@ os.environ.update(
     HF_HUB_DISABLE_XET="1",
     HF_HUB_ETAG_TIMEOUT="10",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
+    ORT_DISABLE_TELEMETRY="1",
     TF_CPP_MIN_LOG_LEVEL="2",
     TTS_CORPUS_CACHE=f"{_home}/cache",
 )

@@ -155,6 +155,9 @@ def _check_same_text(model: Path, record: dict[str, Any]) -> None:
     try:
         earlier = json.loads(path.read_bytes())
         differing = [key for key in ("tokens", "g2p", "language") if earlier[key] != record[key]]
+        before, chosen = (dict(own.get("g2p_backends", {})) for own in (earlier, record))
+        if not differing and any(before.get(language, name) != name for language, name in chosen.items()):
+            differing = ["g2p_backends"]
     except (ValueError, LookupError, TypeError) as error:
         raise CorpusError(f"{path} is damaged. Align again with --retrain.") from error
     if differing:

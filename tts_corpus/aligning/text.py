@@ -20,13 +20,18 @@ def aligner_settings(clips: ClipTable, options: Options) -> TextSettings:
         raise CorpusError("The transcript has no text to align. See how it reads with: build --dry-run")
     text = TextSettings("phones" if options.g2p or has_phones else "letters", options.normalizer)
     if options.g2p:
-        return replace(text, language=options.language, **g2p_settings(options.g2p, options.lexicon))
+        languages = [options.language] if options.language else clips.values("language")
+        return replace(
+            text, language=options.language, **g2p_settings(options.g2p, options.lexicon, languages)
+        )
     return replace(text, language=options.language) if text.normalizer in BY_LANGUAGE else text
 
 
 def record_of(text: TextSettings) -> dict[str, Any]:
     """The content of alignment.json."""
     record = {name: getattr(text, name) for name in ("tokens", "g2p", "g2p_version", "language")}
+    if text.g2p:
+        record |= {"g2p_backends": text.g2p_backends, "g2p_revision": text.g2p_revision}
     normalizer = text.normalizer if text.g2p or text.tokens == "letters" else None
     return record | {"normalizer": normalizer, "lexicon": text.lexicon or None}
 

@@ -19,6 +19,11 @@ def aligner_text_settings(folder: Path) -> dict[str, Any]:
     with _as_written(path):
         record = json.loads(path.read_bytes())
         found = {key: record[key] for key in ("g2p", "g2p_version", "language", "normalizer") if record[key]}
+        if "g2p_revision" in record:  # The first release wrote neither.
+            found |= {
+                "g2p_revision": int(record["g2p_revision"]),
+                "g2p_backends": dict(record["g2p_backends"]),
+            }
         lexicon = {word: str(phones) for word, phones in (record.get("lexicon") or {}).items()}
         return {**found, "lexicon": lexicon, "spelled": record.get("tokens") == "letters"}
 

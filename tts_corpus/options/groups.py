@@ -31,7 +31,9 @@ class TextOptions:
     """How a text becomes letters or phones."""
 
     normalizer: str = _option("default", "NAME", "default, lower, dctts, english or spoken.")
-    g2p: Literal["espeak", "festival"] | None = _option(None, "espeak|festival", "Make phones from the text.")
+    g2p: Literal["auto", "espeak", "festival"] | None = _option(
+        None, "auto|espeak|festival", "Make phones from the text."
+    )
     language: str | None = _option(None, "CODE", "The language of the text, such as de or en-us.")
     lexicon: Path | None = _option(None, "FILE", "Pronunciations that override --g2p.")
 

@@ -165,7 +165,7 @@ def _check(options: Options) -> None:
         if len(ways) > 1:
             raise OptionError(f"{ways[0]} and {ways[1]} both choose the {split} clips. Keep one.")
     if options.lexicon and not options.g2p:
-        raise OptionError("A lexicon overrides a G2P back end. Add --g2p espeak or --g2p festival.")
+        raise OptionError("A lexicon overrides a G2P back end. Add --g2p auto, espeak or festival.")
     if options.g2p and options.tokens == "letters":
         raise OptionError("--g2p makes phones, and --tokens letters would not use them. Keep one.")
     if (options.shard_mb or 0) > _MAX_SHARD_MB:

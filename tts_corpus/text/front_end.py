@@ -1,14 +1,16 @@
 """FrontEnd: from a text to symbols and ids. Every command that reads a text comes through it."""
 
+import logging
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from tts_corpus.errors import ClipError
-from tts_corpus.text.marks import SILENCE, is_mark
+from tts_corpus.text.languages import language_tag
+from tts_corpus.text.marks import SILENCE, is_mark, without_periods_of_initials
 from tts_corpus.text.normalize import BY_LANGUAGE, normalize_all
 from tts_corpus.text.vocab import Vocab
 
@@ -20,7 +22,8 @@ class TextSettings:
     """How text became ids; enough to do the same at inference. ``tokens`` is None for audio alone.
 
     ``marks`` is false where the tokens are an aligner's labels, which have pauses but no word marks.
-    ``spelled`` says that those labels are the letters of the text.
+    ``spelled`` says that those labels are the letters of the text. ``g2p_backends`` names the back end that
+    "auto" chose for each language, and ``g2p_revision`` is that of our own rules around the back ends.
     """
 
     tokens: Tokens | None = None
@@ -35,6 +38,8 @@ class TextSettings:
     marks: bool = True
     spelled: bool = False
     trim_pauses: bool = False
+    g2p_backends: dict[str, str] = field(default_factory=dict)
+    g2p_revision: int = 1
 
 
 class Line(NamedTuple):
@@ -59,7 +64,10 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class FrontEnd:
+    """``as_typed`` reads a text as G2P revision 1 did, for a corpus that lacks the corrected phones."""
+
     settings: TextSettings
+    as_typed: bool = False
 
     def letters(self, lines: Sequence[Line]) -> list[str]:
         """Each text as the normaliser writes it; empty where there is none."""
@@ -83,12 +91,17 @@ class FrontEnd:
                 [self.settings.language or lines[place].language for place in places],
                 backend=self.settings.g2p,
                 lexicon=self._lexicon,
+                recorded=self.settings.g2p_backends,
+                as_typed=self.as_typed,
             )
             for place, answer in zip(places, answers, strict=True):
                 if isinstance(answer, ClipError):
                     found[place] = answer
                 else:
-                    found[place] = Reading(letters[place], answer.phones, (), answer.words)
+                    phones: Sequence[str] = answer.phones
+                    if self.settings.normalizer == "spoken":
+                        phones = without_periods_of_initials(phones, answer.words)
+                    found[place] = Reading(letters[place], phones, (), answer.words)
         return [
             own if isinstance(own, ClipError) else self._with_symbols(own, line)
             for own, line in zip(found, lines, strict=True)
@@ -141,13 +154,40 @@ class FrontEnd:
         return Reading(letters, phones, letters.lower() if self.settings.spelled else letters)
 
 
-def g2p_settings(backend: str, lexicon: str | os.PathLike[str] | None) -> dict[str, Any]:
-    """The TextSettings that say how phones are made. Raises CorpusError if the back end is missing."""
-    from tts_corpus.text.g2p import backend_version, read_lexicon
+def g2p_settings(
+    backend: str,
+    lexicon: str | os.PathLike[str] | None,
+    languages: Iterable[str | None],
+    recorded: Mapping[str, str] | None = None,
+) -> dict[str, Any]:
+    """The TextSettings that say how phones are made for texts in ``languages``.
 
-    words = read_lexicon(Path(lexicon)) if lexicon else {}
+    A job calls this once, so it is here that a poor choice is warned of. "auto" keeps to the back ends in
+    ``recorded``. Raises CorpusError if a back end is missing.
+    """
+    from tts_corpus.text import g2p
+
+    words = g2p.read_lexicon(Path(lexicon)) if lexicon else {}
+    tags = sorted({language_tag(language or "en") for language in set(languages)})
+    backends = {tag: g2p.backend_for(backend, tag, recorded or {}) for tag in tags}
+    served = {name: [tag for tag in tags if backends[tag] == name] for name in backends.values()}
+    if is_auto := backend == g2p.AUTO:
+        version = "; ".join(
+            f"{g2p.backend_version(name)} for {', '.join(own)}" for name, own in served.items()
+        )
+    else:
+        version = g2p.backend_version(backend)
+    for fault in g2p.known_faults(backends, words):
+        logging.getLogger(__name__).warning("%s", fault)
     return {
         "g2p": backend,
-        "g2p_version": backend_version(backend),
-        "lexicon": {word: " ".join(phones) for word, phones in words.items()},
+        "g2p_version": version,
+        "g2p_backends": backends if is_auto else {},
+        "g2p_revision": g2p.REVISION,
+        "lexicon": joined_lexicon(words),
     }
+
+
+def joined_lexicon(words: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """A lexicon as TextSettings holds it."""
+    return {word: " ".join(phones) for word, phones in words.items()}

@@ -2,14 +2,24 @@
 
 import logging
 import os
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from tts_corpus.errors import ClipError, CorpusError, OptionError
-from tts_corpus.text.front_end import FrontEnd, Line, TextSettings, g2p_settings
+from tts_corpus.text.front_end import FrontEnd, Line, TextSettings, joined_lexicon
+from tts_corpus.text.g2p import REVISION, backend_for, backend_version, known_faults, read_lexicon
 from tts_corpus.text.marks import is_mark
+from tts_corpus.text.nearest import is_punctuation_mark, nearest_mark, nearest_variant
 from tts_corpus.text.vocab import Vocab
+
+_log = logging.getLogger(__name__)
+_READ_AS_BEFORE = (
+    "An earlier release built this corpus, and misread texts like this one, so it is read in the same way. "
+    "Rebuild the corpus to correct its phones."
+)
 
 
 def with_choices(
@@ -29,57 +39,109 @@ def with_choices(
         raise OptionError(f"This corpus has several languages. Choose one of: {', '.join(languages)}.")
     if not backend:
         return replace(stored, language=language)
-    chosen = g2p_settings(backend, lexicon)
-    if stored.g2p_version not in (None, chosen["g2p_version"]):
-        logging.getLogger(__name__).warning(
+    name = backend_for(backend, language, stored.g2p_backends)
+    version, words = backend_version(name), read_lexicon(lexicon) if lexicon else {}
+    if stored.g2p_version and version not in re.split(" for [^;]*;? ?", stored.g2p_version):
+        _log.warning(
             "The corpus was built with %s and this is %s, so some phones may differ.",
             stored.g2p_version,
-            chosen["g2p_version"],
+            version,
         )
-    return replace(
-        stored,
-        g2p=backend,
-        language=language,
-        lexicon=stored.lexicon | chosen["lexicon"],
-    )
+    # The build has warned of its own choices.
+    for fault in known_faults({language or "en": name}, words) if g2p or lexicon else ():
+        _log.warning("%s", fault)
+    return replace(stored, g2p=name, language=language, lexicon=stored.lexicon | joined_lexicon(words))
 
 
 def encode(
     text: str, vocab: Vocab, stored: TextSettings, settings: TextSettings, speaker: str | None
 ) -> list[int]:
     """``stored`` made the corpus, and ``settings`` are those with the caller's choices."""
+    known = _known_symbols(vocab, speaker)
     if vocab.tokens == "letters":
         if vocab.normalizer == "lower" and "ı" not in vocab.symbols and "I" in text:
             # The first release lowered every I to i, so a Turkish corpus of its making may lack this letter.
             text = unicodedata.normalize("NFC", text).replace("I", "i")
-        return vocab.encode(text, speaker=speaker, language=settings.language)
+        return _nearest_ids(vocab._split_all([text], settings.language)[0], vocab, speaker)
     if not (settings.g2p or settings.spelled):
-        return _encode_phones(text, vocab, speaker)
-    front_end = FrontEnd(settings)
+        return _nearest_ids(_given_phones(text, known, vocab, speaker), vocab, speaker)
+    earlier: Sequence[str] = ()
+    if stored.g2p and stored.g2p_revision < REVISION:
+        with suppress(ClipError):
+            earlier = _read(text, FrontEnd(settings, as_typed=True), stored, known)
+    try:
+        symbols = _read(text, FrontEnd(settings), stored, known)
+        # With <unk> nothing is an error, but a corrected phone that becomes <unk> is no gain.
+        if not (earlier and vocab.unknown and set(symbols).difference(known, earlier)):
+            return _nearest_ids(symbols, vocab, speaker)
+    except ClipError:
+        if not earlier:
+            raise
+    return _nearest_ids(earlier, vocab, speaker, _READ_AS_BEFORE)
+
+
+def _known_symbols(vocab: Vocab, speaker: str | None) -> list[str]:
+    if not vocab.speaker_phones or speaker is None:
+        return list(vocab._index)
+    return [own.removesuffix(f"_{speaker}") for own in vocab._index if own.endswith(f"_{speaker}")]
+
+
+def _read(text: str, front_end: FrontEnd, stored: TextSettings, known: Collection[str]) -> Sequence[str]:
     (reading,) = front_end.read([Line(text or " ")])
     if isinstance(reading, ClipError):
         raise reading
-    symbols = reading.symbols
-    plain = {symbol.removesuffix(f"_{speaker}") for symbol in vocab.symbols}
+    symbols, settings = reading.symbols, front_end.settings
     sounds = {symbol for symbol in symbols if not is_mark(symbol)}
-    if not stored.g2p and settings.g2p and len(sounds - plain) > len(sounds) / 2:
+    if not stored.g2p and settings.g2p and len(sounds.difference(known)) > len(sounds) / 2:
         raise CorpusError(
             f"{settings.g2p} writes another set of phones ({' '.join(sorted(sounds)[:5])}) than this "
-            f"corpus has ({' '.join(vocab.symbols[-5:])}). Make phones with the tool or the dictionary "
+            f"corpus has ({' '.join(list(known)[-5:])}). Make phones with the tool or the dictionary "
             "that made the corpus's, and give them without --g2p."
         )
     # A transcript's own phones may or may not be in the style of our G2P, with its marks.
-    if not settings.marks or not (stored.g2p or "<_START_>" in plain):
-        symbols = front_end.like_labels(symbols, plain)
-    return vocab.encode(symbols, speaker=speaker)
+    if not settings.marks or not (stored.g2p or "<_START_>" in known):
+        return front_end.like_labels(symbols, known)
+    return symbols
 
 
-def _encode_phones(text: str, vocab: Vocab, speaker: str | None) -> list[int]:
+def _given_phones(text: str, known: Collection[str], vocab: Vocab, speaker: str | None) -> list[str]:
     symbols = text.strip().removeprefix("{").removesuffix("}").split()
-    known = [symbol in vocab._index for symbol in vocab._for_speaker(symbols, speaker)]
-    if not all(known) and not (vocab.unknown and any(known)):
+    listed = [own in vocab._index for own in vocab._for_speaker(symbols, speaker)]
+    strange = [own for own, is_listed in zip(symbols, listed, strict=True) if not is_listed]
+    if not vocab.unknown:
+        strange = [own for own in strange if _stand_in(own, known, vocab) is None]
+    if strange and not (vocab.unknown and any(listed)):
         raise CorpusError(
-            f"This corpus's tokens are phones that came with it, and {symbols[known.index(False)]!r} "
+            f"This corpus's tokens are phones that came with it, and {strange[0]!r} "
             "is none of them. Give phones with spaces between them, or a text and --g2p."
         )
-    return vocab.encode(symbols, speaker=speaker)
+    return symbols
+
+
+def _nearest_ids(symbols: Sequence[str], vocab: Vocab, speaker: str | None, *notes: str) -> list[int]:
+    """The ids, with known symbols for unseen ones. One warning has the ``notes`` and the replacements."""
+    known = _known_symbols(vocab, speaker)
+    # With <unk>, the training rows have that for an unseen symbol.
+    unseen = [] if vocab.unknown else [own for own in dict.fromkeys(symbols) if own not in known]
+    stand_ins = {own: found for own in unseen if (found := _stand_in(own, known, vocab)) is not None}
+    replaced: list[str] = []
+    for own in filter(None, (stand_ins.get(symbol, symbol) for symbol in symbols)):
+        # A dash between two spaces may have become a third.
+        if not (stand_ins and own == " " and replaced[-1:] == [" "]):
+            replaced.append(own)
+    ids = vocab._ids(vocab._for_speaker(replaced, speaker))
+    if stand_ins:
+        changes = (
+            f"{own!r} became {new!r}" if new else f"{own!r} was left out" for own, new in stand_ins.items()
+        )
+        notes += (f"The corpus lacks some symbols of this text, so {', '.join(changes)}.",)
+    if notes:
+        _log.warning("%s", " ".join(notes))
+    return ids
+
+
+def _stand_in(symbol: str, known: Collection[str], vocab: Vocab) -> str | None:
+    """A known symbol for an unseen one: empty for a mark that can be left out, None if there is none."""
+    if not is_punctuation_mark(symbol):
+        return nearest_variant(symbol, known) if vocab.tokens == "phones" else None
+    return nearest_mark(symbol, known) or ("" if vocab.tokens == "letters" else None)

@@ -9,7 +9,8 @@ from pathlib import Path
 import webencodings
 
 from tts_corpus.errors import CorpusError
-from tts_corpus.text.words import Written, clean, split_words
+from tts_corpus.text.look_alikes import in_plain_forms
+from tts_corpus.text.words import Word, Written, clean, split_words
 
 # CMUdict has entries such as "#HASH-MARK  HH AE1 M AA2 R K", which are as well skipped.
 _COMMENT = re.compile(r"^\s*(;;|#|//).*|\s#\s.*")
@@ -18,6 +19,7 @@ _VARIANT = re.compile(r"(?<=.)\(\d+\)$")
 _NOT_AN_ENTRY = re.compile(r"^\S*[^\W\d][,;|]\S|\s<\S*>(\s|$)|\x00")
 # A whole number counts only before a tab: in SAMPA, digits are phones.
 _PROBABILITIES = re.compile(r"(?:\d*\.\d+(?:e-\d+)?(?:\s+|$)|\d+\t\s*)*")
+_MOST_PIECES = 8
 
 
 def read_lexicon(path: str | os.PathLike[str]) -> dict[str, tuple[str, ...]]:
@@ -68,10 +70,29 @@ class Lookup:
     """Finds written words in a lexicon: in their own case if it is listed, otherwise in any."""
 
     def __init__(self, lexicon: Mapping[str, Sequence[str]]) -> None:
-        self._exact = {word.replace("’", "'"): tuple(phones) for word, phones in lexicon.items()}
+        self._exact = {
+            in_plain_forms(word).replace("’", "'"): tuple(phones) for word, phones in lexicon.items()
+        }
         # Lower case comes last and wins: with both "US" and "us" listed, "Us" is the pronoun.
         by_case = sorted(self._exact, key=str.islower)
         self._folded = {word.casefold(): self._exact[word] for word in by_case}
+
+    def __bool__(self) -> bool:
+        return bool(self._exact)
+
+    def replace_runs(self, words: Sequence[Word]) -> list[Word]:
+        """Give its phones to each listed word that a back end found, whether in one piece or in several."""
+        found, start = [], 0
+        while start < len(words):
+            for end in range(min(start + _MOST_PIECES, len(words)), start, -1):
+                spelling = "".join(word[0] for word in words[start:end])
+                if listed := self._first([spelling, f"{spelling}."]):
+                    found.append(Word(spelling, listed, words[end - 1][2]))
+                    break
+            else:
+                found.append(words[start])
+            start = end
+        return found
 
     def find(self, word: Written) -> tuple[str, ...] | None:
         source, bare = word.source.replace("’", "'"), word.spelling.replace("’", "'")

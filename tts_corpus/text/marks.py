@@ -1,6 +1,8 @@
 """Telling speech sounds from the symbols around them."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 SILENCE = "sil"
@@ -8,6 +10,7 @@ SILENCE = "sil"
 _PAUSES = frozenset({"", "sil", "sp", "spn", "pau", "skip", "<sil>", "<eps>", "h#", "_"})
 # Punctuation to Unicode, but vowels in SAMPA and Unilex, or words in text.
 _SPOKEN = "@{}&%"
+_INITIALS = re.compile(r"(?:[^\W\d]\.)*[^\W\d]")
 
 
 def is_pause(label: str) -> bool:
@@ -21,3 +24,16 @@ def is_mark(token: str) -> bool:
     if is_pause(token) or (token.startswith("<") and token.endswith(">")):
         return True
     return all(unicodedata.category(letter)[0] in "PZ" and letter not in _SPOKEN for letter in token)
+
+
+def without_periods_of_initials(phones: Sequence[str], words: Sequence[str]) -> Sequence[str]:
+    """A G2P's phones, with a plain boundary for the periods in "J. K. Rowling" and "U.S. Army"."""
+    if "<.>" not in phones[:-2]:
+        return phones
+    marks = [place for place, phone in enumerate(phones[:-1]) if place and phone[0] + phone[-1] == "<>"]
+    found = list(phones)
+    for place, word, following in zip(marks, words, words[1:], strict=False):
+        is_short = (word.isupper() and word != "I") or ("." in word and following.islower())
+        if found[place] == "<.>" and is_short and _INITIALS.fullmatch(word):
+            found[place] = "<>"
+    return tuple(found)

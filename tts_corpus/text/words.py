@@ -5,8 +5,10 @@ import unicodedata
 from typing import NamedTuple
 
 # These part two words even with no space beside them; commas and colons inside numbers do not.
+# An Indic word often ends in a vowel sign, which is no letter to \w.
 _TIGHT_BREAK = re.compile(
-    r"((?:--+|\.\.+|[—―…，。、；：！？।॥،؛؟።፣]|(?<=[^\W\d])[,;:!?](?=[^\W\d]))+[)\]”’」』）》]*)"
+    r"((?:--+|\.\.+|[—―…，。、；：！？।॥،؛؟።፣]|"
+    r"(?<=[^\W\d]|[^\x00-\u02ff\d])[,;:!?](?=[^\W\d]))+[)\]”’」』）》]*)"
 )
 _SPOKEN_PUNCTUATION = frozenset("#%&@§‰")
 
@@ -29,6 +31,11 @@ class Word(NamedTuple):
 
 def is_punctuation(text: str) -> bool:
     return all(unicodedata.category(char)[0] == "P" and char not in _SPOKEN_PUNCTUATION for char in text)
+
+
+def script_of(char: str) -> str:
+    """The first word of a character's Unicode name, which for a letter is its script: LATIN, THAI, CJK."""
+    return unicodedata.name(char, "").partition(" ")[0]
 
 
 def opens(punctuation: str) -> bool:

@@ -35,7 +35,11 @@ def text_settings(clips: ClipTable, options: Options, has_labels: bool) -> TextS
         trim_pauses=options.trim_pauses,
     )
     if options.g2p:
-        return replace(text, **g2p_settings(options.g2p, options.lexicon))
+        # The phones have to match the labels, even if a better back end has been installed since.
+        folder = options.alignments if options.g2p == "auto" else None
+        recorded = aligner_text_settings(folder).get("g2p_backends") if folder else None
+        languages = [options.language] if options.language else clips.values("language")
+        return replace(text, **g2p_settings(options.g2p, options.lexicon, languages, recorded))
     if tokens == "phones" and not has_phones and options.alignments:
         text = replace(text, marks=False, **aligner_text_settings(options.alignments))
         if options.normalizer not in ("default", text.normalizer):

@@ -1,41 +1,39 @@
-"""Text to phones, through espeak or Festival and the user's lexicon."""
+"""Text to phones, through a back end and the user's lexicon."""
 
-import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from sys import intern
-from typing import Protocol
 
-from tts_corpus.errors import ClipError, OptionError
+from tts_corpus.errors import ClipError
 from tts_corpus.memo import cached_map
-from tts_corpus.text import espeak, festival
+from tts_corpus.text.g2p import espeak, mandarin
+from tts_corpus.text.g2p.choice import AUTO, backend_for, backend_named, known_weakness
 from tts_corpus.text.lexicon import Lookup, read_lexicon
+from tts_corpus.text.look_alikes import ROMAN_SIGNS, with_ascii_digits
+from tts_corpus.text.markup import as_read
+from tts_corpus.text.normalize import normalize_all
 from tts_corpus.text.words import Word, clean, split_words
 
 __all__ = [
-    "BACKENDS",
+    "AUTO",
     "REVISION",
     "Pronunciation",
+    "backend_for",
     "backend_version",
+    "known_faults",
     "phonemize",
     "phonemize_each",
     "read_lexicon",
 ]
 
-REVISION = 1  # Raise it when the same back end would give other phones for the same text.
+REVISION = 2  # Raise it when the same back end would give other phones for the same text.
 MAX_CHARACTERS = 5000
 _ARPABET = re.compile(r"[A-Z]{1,2}[012]?")
-
-
-class Backend(Protocol):
-    def version(self) -> str: ...
-    def resolve_language(self, language: str) -> str: ...
-    def pronounce(self, texts: Sequence[str], language: str) -> list[list[list[Word]] | None]: ...
-
-
-BACKENDS: Mapping[str, Backend] = {"espeak": espeak, "festival": festival}
+_NUMBER = re.compile(rf"\d|{ROMAN_SIGNS}")
+_FIND_WORDS = ("pypinyin", "openjtalk", "thaiphon")
+_READ_NO_NUMBERS = ("pypinyin", "thaiphon")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +46,18 @@ class Pronunciation:
 
 def backend_version(backend: str) -> str:
     """The program and its version, such as "espeak-ng 1.52.0". Raises CorpusError if it is not installed."""
-    return _backend(backend).version()
+    return backend_named(backend).version()
+
+
+def known_faults(backends: Mapping[str, str], lexicon: Mapping[str, Sequence[str]]) -> list[str]:
+    """Warnings for a job in which each language has the given back end."""
+    faults = [fault for language, name in backends.items() if (fault := known_weakness(name, language))]
+    if lexicon and "espeak" in backends.values() and all(map(_is_arpabet, lexicon.values())):
+        faults.append(
+            "The lexicon has ARPAbet phones and espeak writes IPA, so the two will be mixed. "
+            "Use --g2p festival, or a lexicon in IPA."
+        )
+    return faults
 
 
 def phonemize(
@@ -57,28 +66,29 @@ def phonemize(
     backend: str,
     language: str | None = None,
     lexicon: Mapping[str, Sequence[str]] | None = None,
+    as_typed: bool = False,
 ) -> list[Pronunciation | ClipError]:
     """The pronunciation of each text, or the ClipError that says why it has none.
 
-    ``language`` None is English. Words in ``lexicon`` get its phones. Raises OptionError for an unknown
+    ``language`` None is English. Words in ``lexicon`` get its phones. ``as_typed`` leaves out the corrections
+    that came with revision 2, for a corpus that was built before them. Raises OptionError for an unknown
     back end or language, and CorpusError if the back end is missing or fails.
     """
-    engine = _backend(backend)
+    backend = backend_for(backend, language, {})
+    engine = backend_named(backend)
     code = engine.resolve_language(language or "en")
     if backend == "festival":
         lexicon = {word: _festival_phones(phones) for word, phones in (lexicon or {}).items()}
-    elif lexicon and all(_is_arpabet(phones) for phones in lexicon.values()):
-        logging.getLogger(__name__).warning(
-            "The lexicon has ARPAbet phones and espeak writes IPA, so the two will be mixed. "
-            "Use --g2p festival, or a lexicon in IPA."
-        )
-    lookup = Lookup(lexicon or {})
-    prepared = {text: lookup.open_compounds(clean(text)) for text in texts if len(text) <= MAX_CHARACTERS}
+    lookup, prepare = Lookup(lexicon or {}), clean if as_typed else as_read
+    prepared = {text: lookup.open_compounds(prepare(text)) for text in texts if len(text) <= MAX_CHARACTERS}
+    if backend in _READ_NO_NUMBERS:
+        prepared |= _with_numbers_in_words(prepared, code)
+    pronounce = espeak.pronounce_as_typed if as_typed and engine is espeak else engine.pronounce
     # The cache holds the back end's answer before the lexicon is applied, so editing one recomputes nothing.
     answers = cached_map(
-        partial(engine.pronounce, language=code),
+        partial(pronounce, language=code),
         list(prepared.values()),
-        key=["g2p", REVISION, engine.version(), code],
+        key=["g2p", REVISION, as_typed, engine.version(), code],
         title="Finding phones",
     )
     results = {
@@ -100,19 +110,30 @@ def phonemize_each(
     *,
     backend: str,
     lexicon: Mapping[str, Sequence[str]],
+    recorded: Mapping[str, str],
+    as_typed: bool = False,
 ) -> list[Pronunciation | ClipError]:
-    """``phonemize`` for texts that each have a language of their own, in one batch a language."""
+    """``phonemize`` for texts that each have a language of their own, in one batch a language.
+
+    ``recorded`` has the back ends that "auto" has already chosen, by language.
+    """
     answers = {}
     for code in dict.fromkeys(languages):
         own = [text for text, language in zip(texts, languages, strict=True) if language == code]
-        answers[code] = iter(phonemize(own, backend=backend, language=code, lexicon=lexicon))
+        name = backend_for(backend, code, recorded)
+        answers[code] = iter(phonemize(own, backend=name, language=code, lexicon=lexicon, as_typed=as_typed))
     return [next(answers[language]) for language in languages]
 
 
-def _backend(name: str) -> Backend:
-    if name not in BACKENDS:
-        raise OptionError(f"There is no G2P back end {name!r}. Choose from: {', '.join(BACKENDS)}.")
-    return BACKENDS[name]
+def _with_numbers_in_words(prepared: Mapping[str, str], language: str) -> dict[str, str]:
+    """The texts that have digits, other than the tones of pinyin, as the spoken normaliser writes them."""
+    own = [text for text, ready in prepared.items() if _NUMBER.search(mandarin.PINYIN.sub("", ready))]
+    written = (
+        normalize_all([with_ascii_digits(prepared[text]) for text in own], "spoken", [language] * len(own))
+        if own
+        else []
+    )
+    return dict(zip(own, written, strict=True))
 
 
 def _is_arpabet(phones: Sequence[str]) -> bool:
@@ -132,9 +153,7 @@ def _assemble(
     if answer is None:
         return ClipError("g2p_failed", f"{backend} failed on the text {text[:80]!r}.")
     phones, spellings = ["<_START_>"], []
-    for written, spoken in zip(split_words(text), answer, strict=True):
-        if listed := lookup.find(written):
-            spoken = [Word(written.spelling, listed, written.mark)]
+    for spoken in _with_listed_words(text, answer, lookup, backend) if lookup else answer:
         for spelling, sounds, mark in spoken:
             if not sounds:
                 return ClipError(
@@ -147,3 +166,13 @@ def _assemble(
         return ClipError("empty_text", f"The text {text[:80]!r} has no words to pronounce.")
     # A large corpus has millions of phones and only dozens of different ones.
     return Pronunciation((*map(intern, phones), "<_END_>"), tuple(spellings))
+
+
+def _with_listed_words(
+    text: str, answer: list[list[Word]], lookup: Lookup, backend: str
+) -> Iterator[Sequence[Word]]:
+    for written, spoken in zip(split_words(text), answer, strict=True):
+        if listed := lookup.find(written):
+            yield [Word(written.spelling, listed, written.mark)]
+        else:
+            yield lookup.replace_runs(spoken) if backend in _FIND_WORDS else spoken

@@ -1,7 +1,7 @@
 import pytest
 
 from tts_corpus.errors import CorpusError
-from tts_corpus.text.g2p import BACKENDS, phonemize, read_lexicon
+from tts_corpus.text.g2p import known_faults, phonemize, read_lexicon
 
 
 def read(tmp_path, data):
@@ -53,7 +53,7 @@ def test_a_missing_file(tmp_path):
         read_lexicon(tmp_path / "absent")
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", ["espeak", "festival"])
 def test_a_lexicon_overrides_the_back_end(backend):
     entries = {
         "ZORP": "a",
@@ -73,10 +73,9 @@ def test_a_lexicon_overrides_the_back_end(backend):
     assert result.words == ("Zorp", "US", "Us", "O’Dell’s", "東京", "42", "St", "x-ray", "zorp", "us")
 
 
-def test_cmudict_phones_are_respelled_for_festival_and_warned_of_for_espeak(tmp_path, caplog):
+def test_cmudict_phones_are_respelled_for_festival_and_warned_of_for_espeak(tmp_path):
     lexicon = read(tmp_path, "TOMATO  T AH0 M AA1 T OW2\n")
     (result,) = phonemize(["a tomato"], backend="festival", lexicon=lexicon)
     assert " ".join(result.phones[1:-1]) == "ax <> t ax m aa t ow <>"
-    assert not caplog.text
-    phonemize(["a tomato"], backend="espeak", lexicon=lexicon)
-    assert "ARPAbet" in caplog.text
+    assert not known_faults({"en": "festival"}, lexicon)
+    assert "ARPAbet" in known_faults({"en": "espeak"}, lexicon)[0]

@@ -7,11 +7,12 @@ from random import Random
 import pytest
 
 from tests.support import SHARED, needs_shared
+from tests.text.g2p.reference import espeak_says
 from tts_corpus.errors import ClipError, CorpusError, OptionError
-from tts_corpus.text import espeak, festival
-from tts_corpus.text.g2p import BACKENDS, backend_version, phonemize
+from tts_corpus.text.g2p import backend_version, espeak, festival, phonemize
+from tts_corpus.text.g2p.choice import BACKENDS
 
-both = pytest.mark.parametrize("backend", BACKENDS)
+both = pytest.mark.parametrize("backend", ["espeak", "festival"])
 
 
 @pytest.fixture(autouse=True)
@@ -122,7 +123,7 @@ def test_espeak_loses_and_adds_no_phone_of_real_sentences():
     texts = [text for line in lines if not re.search(r"--|:\w", text := line.split("|")[2])]
     results = phonemize(texts, backend="espeak")
     for text, result in zip(texts, results, strict=True):
-        whole = re.sub("[_ ]", "", espeak._library().text_to_phonemes(text))
+        whole = espeak_says(text, "en-us")
         assert "".join(phone for phone in result.phones if not is_mark(phone)) == whole
     articles = {phones for result in results for word, phones in by_word(result) if word == "the"}
     assert articles == {"ð ə", "ð ɪ"}

@@ -1,0 +1,86 @@
+"""IPA phones from espeak-ng, the copy that pip installs, in any of its languages."""
+
+from collections.abc import Sequence
+
+from tts_corpus.text.g2p.espeak.naming import Naming
+from tts_corpus.text.g2p.espeak.respelling import Respeller
+from tts_corpus.text.g2p.espeak.sharing import share_out
+from tts_corpus.text.g2p.espeak.stress import with_marked_stress
+from tts_corpus.text.g2p.espeak.voice import LOCK, Voice, languages, resolve_language, version
+from tts_corpus.text.words import Word, Written, split_words
+
+__all__ = ["languages", "pronounce", "pronounce_as_typed", "resolve_language", "version"]
+
+
+def pronounce(texts: Sequence[str], language: str) -> list[list[list[Word]] | None]:
+    """For each text, the spoken word of each written word. A word that espeak only names has no phones."""
+    with LOCK:
+        voice = Voice(language)
+        naming = Naming(voice)
+        respeller = Respeller(voice, naming)
+        answers: list[list[list[Word]] | None] = []
+        for words in map(split_words, texts):
+            respelled = respeller.respell(words)
+            shares = _shares(voice, respelled)
+            for place, (word, said) in enumerate(zip(words, respelled, strict=True)):
+                if naming.is_named(said.spelling) or respeller.is_unread_numeral(said.spelling, words):
+                    shares[place] = ()
+                elif share := shares[place]:
+                    shares[place] = with_marked_stress(share, word.spelling, voice.family)
+            answers.append(_spoken_words(words, shares))
+        return answers
+
+
+def pronounce_as_typed(texts: Sequence[str], language: str) -> list[list[list[Word]] | None]:
+    """As G2P revision 1 read a text: with nothing respelled, and only unknown ideographs refused."""
+    with LOCK:
+        voice = Voice(language, as_typed=True)
+        naming = Naming(voice)
+        return [
+            _spoken_words(
+                words,
+                [
+                    () if any(map(naming.is_unknown_ideograph, word.spelling)) else share
+                    for word, share in zip(words, _shares(voice, words), strict=True)
+                ],
+            )
+            for words in map(split_words, texts)
+        ]
+
+
+def _shares(voice: Voice, words: Sequence[Written]) -> list[tuple[str, ...] | None]:
+    """Each word's phones. None stands for a word that is silent, or that is said as part of its neighbour."""
+    # Only the whole sentence gives weak forms, liaison and the right homograph, but there espeak joins
+    # and splits words. Each word said alone shows which of the sentence's phones are its own.
+    alone = [voice.alone(word.spelling) for word in words]
+    shares = share_out(voice.say(" ".join(word.source for word in words)), alone)
+    found: list[tuple[str, ...] | None] = []
+    for place, (word, share, groups) in enumerate(zip(words, shares, alone, strict=True)):
+        if share:
+            found.append(tuple(share))
+        elif not groups:
+            found.append(() if any(map(str.isalnum, word.spelling)) else None)
+        elif any(
+            len(voice.sounds(" ".join(own.spelling for own in words[first : first + 2])))
+            <= len(shares[other])
+            for first, other in ((place - 1, place - 1), (place, place + 1))
+            if 0 <= other < len(words)
+        ):
+            found.append(None)
+        else:  # espeak leaves out the end of a very long clause.
+            found.append(tuple(phone for group in groups for phone in group))
+    return found
+
+
+def _spoken_words(words: Sequence[Written], shares: Sequence[tuple[str, ...] | None]) -> list[list[Word]]:
+    """The groups of a number such as "1 000" become one word, which has the mark of the last."""
+    spoken: list[list[Word]] = []
+    last: list[Word] = []
+    for word, share in zip(words, shares, strict=True):
+        if share is not None:
+            spoken.append(last := [Word(word.spelling, share, word.mark)])
+            continue
+        if last and word.spelling[0].isalnum():
+            last[0] = Word(f"{last[0].spelling} {word.spelling}", last[0].phones, word.mark)
+        spoken.append([])
+    return spoken
