@@ -7,7 +7,7 @@ BENCHMARKS ?= mel build growth long_clips parse loader stats align audit normali
 demo: .venv/.core
 	$(BIN)/python -m tts_corpus.demo demo
 
-test: .venv/.test .venv-datasets3/.ready .venv/.programs
+test: .venv/.test .venv/.torchcodec .venv-datasets3/.ready .venv/.programs
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.test
@@ -30,6 +30,11 @@ bench: .venv/.bench .venv/.programs
 
 .venv/.test: .venv/.core
 	$(BIN)/pip install --quiet --group test -e ".[phones,spoken,mandarin,japanese,thai,pitch,report,cluster]"
+	touch $@
+
+# Kept off the path, so that all tests but those that add it show that nothing of ours needs it.
+.venv/.torchcodec: .venv/.test
+	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/torchcodec "torchcodec==0.13.0"
 	touch $@
 
 .venv/.bench: .venv/.test

@@ -8,6 +8,7 @@ from typing import Any
 
 import datasets
 import numpy as np
+from datasets.features.features import _FEATURE_TYPES
 from datasets.io.parquet import ParquetDatasetReader
 from datasets.iterable_dataset import ArrowExamplesIterable
 from datasets.utils.file_utils import xopen
@@ -54,6 +55,19 @@ def table_stream(
     """A stream of the (key, Arrow table) pairs of a generator. Each item of a list argument is a shard."""
     source = ArrowExamplesIterable(tables, arguments)
     return datasets.IterableDataset(source, info=datasets.DatasetInfo(features=features), split=split)
+
+
+def restore_audio_as(kind: type[datasets.Audio], mark: str) -> None:
+    """Make an ``Audio`` whose ``id`` is ``mark`` come back as ``kind`` from a cache file or a schema.
+
+    The public ``register_feature`` would give it a type name of its own, which nobody without us can load.
+    """
+
+    class Chooser(datasets.Audio):  # type: ignore[misc]
+        def __new__(cls, **fields: Any) -> Any:
+            return (kind if fields.get("id") == mark else datasets.Audio)(**fields)
+
+    _FEATURE_TYPES["Audio"] = Chooser
 
 
 def open_url(url: str) -> Any:

@@ -94,7 +94,7 @@ def test_audio_is_resampled_to_the_recipe():
         ({"num_frames": 16}, "has 16 frames, but its audio gives 17"),
         ({"audio": None, "num_frames": 17}, "audio=True"),
         ({"audio": {"bytes": b"no audio", "path": None}}, "cannot be read"),
-        ({"audio": {"array": np.zeros(9), "sampling_rate": 8000}}, "decode=False"),
+        ({"audio": {"array": np.zeros(9)}}, "neither bytes nor an array and its sampling_rate"),
         (made.spoken(0, 0.001)[0], "too short"),
     ],
 )

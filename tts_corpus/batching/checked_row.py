@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.alignment.matrices import frame_tokens
-from tts_corpus.audio.decode import audio_bytes
+from tts_corpus.audio.decode import audio_bytes, resample
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.audio.waveform import Cut, waveform
+from tts_corpus.audio.waveform import Cut, choose_cut, waveform
 from tts_corpus.batching.rows import Row
 from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.format.columns import CUT_COLUMNS
@@ -134,16 +134,25 @@ class CheckedRow:
     @cached_property
     def _samples(self) -> Array:
         cell = self.cell("audio")
-        if not isinstance(cell, dict) or "array" in cell:
-            raise self.fault('has decoded audio. Use dataset.cast_column("audio", Audio(decode=False)).')
         cut = None
         if self.has("start_sample"):
             start, end, gain = (self.cell(column.name) for column in CUT_COLUMNS)
             cut = Cut(int(start), int(end), float(gain))
         try:
-            return waveform(audio_bytes(cell), self._recipe, cut)[0]
+            if isinstance(cell, dict) and cell.get("array") is None:
+                return waveform(audio_bytes(cell), self._recipe, cut)[0]
+            samples = resample(*self._decoded(cell), self._recipe.sample_rate)
+            return (cut or choose_cut(samples, self._recipe)).apply(samples)
         except ClipError as error:
             raise self.fault(f"has audio that cannot be read: {error}") from error
+
+    def _decoded(self, cell: Any) -> tuple[Array, int]:
+        """The cell is a dictionary, or the decoder that ``datasets`` makes with torchcodec."""
+        try:
+            channels, rate = np.atleast_2d(np.asarray(cell["array"], np.float32)), int(cell["sampling_rate"])
+        except (KeyError, IndexError, TypeError) as error:
+            raise self.fault("has audio with neither bytes nor an array and its sampling_rate.") from error
+        return (channels.mean(0) if len(channels) <= channels.shape[1] else channels.mean(1)), rate
 
     @cached_property
     def _stored_durations(self) -> Array:

@@ -16,7 +16,7 @@ from tts_corpus.building.summary import count_reasons
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import features_of
 from tts_corpus.format.index import GROUP_ROWS, frames_column, index_columns, write_index
-from tts_corpus.format.manifest import SPLITS, CardText, Manifest, SplitSummary, StoredFile
+from tts_corpus.format.manifest import DEFAULT, SPLITS, CardText, Manifest, SplitSummary, StoredFile
 from tts_corpus.options.settings import Settings
 
 
@@ -31,6 +31,8 @@ def describe_corpus(
     """Writes the index into ``staging``."""
     clips = selection.clips
     features = {config.name: features_of(config.columns) for config in sharded.configs}
+    # Only the manifest and the card carry this mark, so changing it rewrites no shard.
+    features[DEFAULT]["audio"]["decode"] = settings.options.decode_audio
     training = [known for known in sharded.shards if known.shard.split == "train"]
     statistics = {
         own.name: recipe_statistics(

@@ -2,11 +2,13 @@
 
 import glob
 import os
+from numbers import Integral
 from typing import Any
 
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format.columns import features_of
 from tts_corpus.format.manifest import DEFAULT, PROMPTS
 from tts_corpus.format.provenance import noted
 from tts_corpus.text import inference
@@ -63,20 +65,35 @@ class Corpus:
         recipe: str | Recipe | None = None,
         audio: bool = False,
         streaming: bool = False,
+        decode: bool = False,
+        sampling_rate: int | None = None,
     ) -> Any:
         """One split as a ``datasets.Dataset``, or as an ``IterableDataset`` when streaming.
 
         With no ``recipe``, the rows are those of the default config: audio and text. With one, they are its
         token ids and features, and ``audio=True`` adds the default columns. Nothing else is downloaded.
+
+        An ``audio`` cell holds a file's ``bytes``. With ``decode=True`` it holds mono float32 samples as
+        ``array``, and their ``sampling_rate``. Giving ``sampling_rate`` decodes and resamples.
+
+        >>> Corpus("out").load("train", decode=True, sampling_rate=8000)[0]["audio"]["sampling_rate"]
+        8000
         """
+        if sampling_rate is not None and not (isinstance(sampling_rate, Integral) and sampling_rate >= 1000):
+            raise OptionError(f"sampling_rate is in hertz, such as 16000; found {sampling_rate!r}.")
+        decode = decode or sampling_rate is not None
         name = recipe.name if isinstance(recipe, Recipe) else recipe or DEFAULT
-        rows = self._load(name, split, audio, streaming)
+        rows = self._load(name, split, audio or decode, streaming)
+        if decode:
+            from tts_corpus.corpus.decoded_audio import with_decoded_audio
+
+            rows = with_decoded_audio(rows, sampling_rate and int(sampling_rate))
         if name in self.recipes:
             rows.info.description = noted("", self.recipes[name])
         return rows
 
     def _load(self, name: str, split: str, audio: bool, streaming: bool) -> Any:
-        from datasets import Features, concatenate_datasets
+        from datasets import concatenate_datasets
 
         if not audio or name == DEFAULT:
             return self._dataset(name, split, streaming)
@@ -90,8 +107,7 @@ class Corpus:
                 for config in (name, DEFAULT)
             )
             pairs = list(zip(*urls, strict=True))
-            features = self._reader.manifest.features
-            return joined_stream(pairs, Features.from_dict(features[name] | features[DEFAULT]), split)
+            return joined_stream(pairs, self._features(name, DEFAULT), split)
         rows, recordings = self._dataset(name, split, False), self._dataset(DEFAULT, split, False)
         if not rows.data.column("id").equals(recordings.data.column("id")):
             raise self._reader.out_of_line()
@@ -117,8 +133,15 @@ class Corpus:
         settings = inference.with_choices(manifest.settings, manifest.languages, g2p, language, lexicon)
         return inference.encode(text, vocab, manifest.settings, settings, speaker)
 
+    def _features(self, *configs: str) -> Any:
+        """Those of the shards. The manifest's may mark the audio as decoded, which would need torchcodec."""
+        from datasets import Features
+
+        columns = (column for config in configs for column in self._reader.manifest.columns(config))
+        return Features.from_dict(features_of(columns))
+
     def _dataset(self, config: str, split: str, streaming: bool) -> Any:
-        from datasets import Dataset, Features
+        from datasets import Dataset
         from datasets.exceptions import DatasetGenerationError
 
         from tts_corpus.datasets_internals import parquet_stream
@@ -130,7 +153,7 @@ class Corpus:
             else list(map(str, self._reader.fetch(shards)))
         )
         patterns = [place if "://" in place else glob.escape(place) for place in places]
-        features = Features.from_dict(self._reader.manifest.features[config])
+        features = self._features(config)
         if streaming:
             return parquet_stream(patterns, features, split)
         try:

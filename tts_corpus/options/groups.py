@@ -140,6 +140,9 @@ class OutputOptions:
     shard_mb: float | None = _option(
         None, "MB", "Audio per shard. [default: 64; more for huge corpora]", above=0
     )
+    decode_audio: bool = _option(
+        False, None, "Make load_dataset decode the audio. Its users then need torchcodec and FFmpeg."
+    )
     scheduler: str | None = _option(None, "ADDRESS", "Run on this Dask cluster.")
     strict: bool = _option(False, None, "Fail, and publish nothing, if any line is rejected for a fault.")
     dry_run: bool = _option(False, None, "Show how the transcript reads and write nothing.")

@@ -135,7 +135,7 @@ def loading_fault(card: str, manifest: Manifest) -> str | None:
 
 def _feature_yaml(feature: Feature) -> dict[str, Any]:
     if feature["_type"] == "Audio":
-        return {"dtype": {"audio": {"decode": False}}}
+        return {"dtype": "audio" if feature.get("decode") else {"audio": {"decode": False}}}
     if feature["_type"] == "Sequence":
         return {"sequence": feature["feature"]["dtype"]}
     if feature["_type"] == "Array2D":
