@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import resource
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,3 +70,14 @@ def cli(*arguments):
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), pytest.raises(SystemExit) as stop:
         main([str(argument) for argument in arguments])
     return Outcome(stop.value.code or 0, out.buffer.getvalue().decode(), err.buffer.getvalue().decode())
+
+
+@contextlib.contextmanager
+def file_size_limit(room):
+    """Writes fail part of the way, as on a full disk, with no file system to mount."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

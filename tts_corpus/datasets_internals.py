@@ -4,6 +4,7 @@ The tests run these under release 3.6 as well as under the newest.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import datasets
@@ -68,6 +69,15 @@ def restore_audio_as(kind: type[datasets.Audio], mark: str) -> None:
             return (kind if fields.get("id") == mark else datasets.Audio)(**fields)
 
     _FEATURE_TYPES["Audio"] = Chooser
+
+
+def read_through(stream: datasets.IterableDataset, reader: Callable[..., Iterator[Any]]) -> None:
+    """Have a new stream call ``reader(tables, **arguments)`` in place of its own generator, ``tables``.
+
+    A stream made around the first would lose its shards, and the form of its saved state.
+    """
+    source = stream._ex_iterable
+    source.generate_tables_fn = partial(reader, source.generate_tables_fn)
 
 
 def open_url(url: str) -> Any:

@@ -44,18 +44,6 @@ def lines(path):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
-@pytest.fixture(scope="module")
-def aligned(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("aligned") / "grids"
-    align(SAMPLE, "-o", folder)
-    return folder
-
-
-@pytest.fixture
-def grids(aligned, tmp_path):
-    return shutil.copytree(aligned, tmp_path / "grids")
-
-
 def test_tiers_hold_the_transcripts_sounds_and_words(aligned):
     for name, _, _, phones, *_ in ROWS:
         assert labels(aligned / f"{name}.TextGrid") == [p for p in phones.split() if p[0] != "<"]

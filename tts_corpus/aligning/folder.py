@@ -1,72 +1,178 @@
-"""The aligner's output folder: no half files, no stale ones, and nobody else's overwritten."""
+"""The aligner's output folder: locking it, and changing it only once a whole run is ready.
+
+The folder may hold other files, so it cannot be swapped for a new one. A run writes into a hidden folder
+inside it. One rename marks that as ready, and its files are then moved into place. If the process is killed
+while it moves them, a build refuses the folder, and the next run finishes the move.
+"""
 
 import errno
 import json
+import logging
 import os
-from collections.abc import Iterable
-from contextlib import suppress
-from itertools import chain
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
+from tts_corpus.aligning.text import differing_settings
+from tts_corpus.alignment.aligner import Model
 from tts_corpus.alignment.aligner.textgrid import SUFFIX, file_names
-from tts_corpus.alignment.record import RECORD
-from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.alignment.record import READY, RECORD, SCORES, WORK, read_scores
+from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.files import explaining_write_errors, write_whole
 
 MODEL, FAILED = "model.npz", "failed.jsonl"
 
+_LEAVING, _OUTDATED = "leaving.json", ".outdated"
+# As long as SUFFIX, so that a name is too long for a waiting file exactly when it is for the real one.
+_WAITING = ".unplaced"
 
-def check_folder(folder: Path) -> None:
+
+class Draft:
+    """The files of one run, which ``folder`` gets all together or not at all."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._new = folder, folder / WORK / "new"
+
+    def add_textgrid(self, name: str, text: str) -> None:
+        """Raises ClipError if the file system cannot give the clip a file of its own."""
+        path, place = self._new / (name.removesuffix(SUFFIX) + _WAITING), self._folder / name
+        if os.path.isdir(place) or any(os.path.isfile(self._folder / own) for own in Path(name).parents):
+            raise CorpusError(f"Another file or folder is in the way of {place}. Move it, and align again.")
+        with explaining_write_errors(self._folder):
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("xb") as file:
+                    file.write(text.encode())
+            except FileExistsError:  # Only the file system knows whether A1 and a1 are one name.
+                detail = "this file system cannot tell the id from an earlier one; rename either"
+                raise ClipError("id_clash", detail) from None
+            except OSError as error:
+                if error.errno != errno.ENAMETOOLONG:
+                    raise
+                raise ClipError("id_too_long", "the id is too long for a file name; shorten it") from error
+
+    def publish(
+        self,
+        model: Model,
+        record: dict[str, Any],
+        scores: list[dict[str, Any]],
+        failures: Sequence[Rejection],
+    ) -> None:
+        """The TextGrids of clips that are not in this run stay, and so do their lines of scores.jsonl."""
+        folder, written = self._folder, {row["file"] for row in scores}
+        ids = {row["id"] for row in scores} | {failure.id for failure in failures}
+        earlier = _textgrids(folder) - written
+        removed = earlier & {name for clip_id in ids for name in file_names(clip_id)}
+        kept, outdated = earlier - removed, set[str]()
+        if kept and not _has_same_labels(folder, record):
+            kept, outdated = outdated, kept
+        rows = scores + [row for row in (read_scores(folder) if kept else ()) if row["file"] in kept]
+        files = {
+            MODEL: model.to_bytes(),
+            RECORD: (json.dumps(record, ensure_ascii=False, indent=2) + "\n").encode(),
+            SCORES: _lines(sorted(rows, key=worst_first)),
+            FAILED: _lines(map(asdict, failures)),
+            _LEAVING: json.dumps([sorted(removed), sorted(outdated)]).encode(),
+        }
+        with explaining_write_errors(folder):
+            for name, content in files.items():
+                (self._new / name).write_bytes(content)
+            self._new.rename(folder / READY)
+        _move_into_place(folder)
+        if outdated:
+            logging.getLogger(__name__).warning(
+                "%s has other clips whose TextGrids hold other labels than this run's (%d, such as %s). "
+                "Their names now end in %s, so that no build mixes the two. Align those clips again.",
+                *(folder, len(outdated), min(outdated), _OUTDATED),
+            )
+
+    def report_failure(self, failures: Sequence[Rejection]) -> None:
+        """For a run that aligned nothing. It leaves the rest of the folder alone."""
+        write_whole(self._folder / FAILED, _lines(map(asdict, failures)))
+
+
+def worst_first(row: dict[str, Any]) -> tuple[float, str]:
+    return row["score"], row["id"]
+
+
+@contextmanager
+def claim_folder(folder: Path) -> Iterator[Draft]:
+    """Lock ``folder`` against other runs. A draft that is not published leaves no trace."""
     if folder.exists() and not folder.is_dir():
         raise CorpusError(f"{folder} is a file. Give a folder for the TextGrids.")
-    if not (folder / RECORD).exists() and any(
-        path.suffix.lower() == SUFFIX.lower() for path in folder.rglob("*")
-    ):
-        raise CorpusError(
-            f"{folder} holds TextGrids that tts-corpus align did not write, and they could be overwritten. "
-            "Give another folder."
-        )
+    existed, work = folder.exists(), folder / WORK
+    lock = FileLock(work / "lock", blocking=False)
+    with explaining_write_errors(folder):
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except (Timeout, FileNotFoundError) as error:
+            raise CorpusError(f"Another align is writing to {folder}. Wait for it to end.") from error
 
+    def settle() -> None:
+        shutil.rmtree(work / "new", ignore_errors=True)
+        _move_into_place(folder)
 
-def _identity(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.lstat()
-        return status.st_dev, status.st_ino
-    return None
-
-
-def write_once(path: Path, text: str, written: set[tuple[int, int] | None]) -> None:
-    """Only the file system knows whether two names, such as A1 and a1, are one file."""
-    if (old := _identity(path)) and old in written:
-        raise ClipError("id_clash", "this file system cannot tell the id from an earlier one; rename either")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_file(path, text)
-    except OSError as error:
-        if error.errno != errno.ENAMETOOLONG:
-            raise
-        raise ClipError("id_too_long", "the id is too long for a file name; shorten it") from error
-    written.add(_identity(path))
-
-
-def remove_stale(folder: Path, failed: set[str], files: dict[str, str]) -> None:
-    """A clip that failed keeps no TextGrid from an earlier run, and any other keeps just the new one."""
-    kept = {_identity(folder / name) for name in files.values()}
-    for clip_id in chain(failed, files):
-        for name in set(file_names(clip_id)) - {files.get(clip_id)}:
-            if (identity := _identity(folder / name)) and identity not in kept:
-                (folder / name).unlink()
-
-
-def write_file(path: Path, text: str) -> None:
-    """Atomically, so that an interrupted run leaves no half of a file."""
-    partial = path.with_name(f".{os.getpid()}.partial")
-    try:
-        partial.write_bytes(text.encode())
-        partial.replace(path)
+        settle()  # After a run that was killed.
+        if not (folder / RECORD).exists() and _textgrids(folder):
+            raise CorpusError(
+                f"{folder} holds TextGrids that tts-corpus align did not write, and they could be "
+                "overwritten. Give another folder."
+            )
+        yield Draft(folder)
     finally:
-        partial.unlink(missing_ok=True)
+        try:
+            settle()
+            with suppress(OSError):
+                (work / "lock").unlink()
+                work.rmdir()
+                if not existed:
+                    folder.rmdir()
+        finally:
+            lock.release()
 
 
-def write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
-    write_file(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+def _move_into_place(folder: Path) -> None:
+    """Safe to repeat, wherever it was stopped."""
+    if not (ready := folder / READY).exists():
+        return
+    if (ready / _LEAVING).exists():
+        removed, outdated = json.loads((ready / _LEAVING).read_bytes())
+        present = _textgrids(folder)  # Whatever the list says, nothing outside the folder is touched.
+        for name in present.intersection(removed):
+            (folder / name).unlink()
+        for name in present.intersection(outdated):
+            (folder / name).replace(folder / (name + _OUTDATED))
+        (ready / _LEAVING).unlink()
+    for name in list(_files(ready)):
+        place = folder / (name.removesuffix(_WAITING) + SUFFIX if name.endswith(_WAITING) else name)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(ready / name, place)
+    shutil.rmtree(ready)
+
+
+def _has_same_labels(folder: Path, record: dict[str, Any]) -> bool:
+    with suppress(ValueError, LookupError, TypeError, FileNotFoundError):
+        earlier = json.loads((folder / RECORD).read_bytes())
+        return not differing_settings(earlier, record)
+    return False
+
+
+def _files(folder: Path) -> Iterator[str]:
+    for parent, _, names in os.walk(folder):
+        inner = Path(parent).relative_to(folder)
+        yield from ((inner / name).as_posix() for name in names)
+
+
+def _textgrids(folder: Path) -> set[str]:
+    return {name for name in _files(folder) if name.lower().endswith(SUFFIX.lower())}
+
+
+def _lines(rows: Iterable[dict[str, Any]]) -> bytes:
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()

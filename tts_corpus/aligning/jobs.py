@@ -9,7 +9,6 @@ from itertools import islice
 from tts_corpus.alignment.aligner.aligning import ScoredStretch, align
 from tts_corpus.alignment.aligner.cepstra import (
     MAX_SECONDS,
-    Features,
     Floats,
     features,
     measure_voice,
@@ -21,7 +20,7 @@ from tts_corpus.alignment.aligner.script import Script
 from tts_corpus.alignment.aligner.textgrid import textgrid
 from tts_corpus.audio.decode import decode, probe
 from tts_corpus.errors import ClipError
-from tts_corpus.hashing import digest_values
+from tts_corpus.hashing import digest_bytes, digest_values
 from tts_corpus.sources.references import AudioReference
 
 VOICE_CLIPS = 30
@@ -41,13 +40,21 @@ class SpokenClip:
     symbols: tuple[str, ...] | str
     words: tuple[str, ...] = ()
 
-    def example(self) -> TranscribedAudio:
-        """Raises ClipError if the clip cannot be aligned."""
+    def read(self) -> bytes:
+        """The bytes that a build stores. Raises ClipError if they are no audio, or too long to align."""
+        try:
+            probe(data := self.audio.read(MAX_SECONDS), MAX_SECONDS)
+        except ClipError as error:
+            raise too_long() if error.reason == "too_long" else error from None
+        return data
+
+    def example(self, data: bytes | None = None) -> TranscribedAudio:
+        """``data`` is the audio, if it has been read. Raises ClipError if the clip cannot be aligned."""
         symbols = self.symbols
         script = (
             Script.from_text(symbols) if isinstance(symbols, str) else Script.from_phones(symbols, self.words)
         )
-        example = TranscribedAudio(_features(self.audio), script, self.speaker)
+        example = TranscribedAudio(features(*decode(data or self.read())), script, self.speaker)
         check_fit(example)
         return example
 
@@ -58,15 +65,7 @@ class AlignedClip:
     seconds: float
     score: float
     worst: ScoredStretch
-
-
-def _features(audio: AudioReference) -> Features:
-    try:
-        data = audio.read(MAX_SECONDS)
-        probe(data, MAX_SECONDS)
-    except ClipError as error:
-        raise too_long() if error.reason == "too_long" else error from None
-    return features(*decode(data))
+    audio_digest: str
 
 
 def by_speaker(clips: Iterable[SpokenClip]) -> dict[str, list[SpokenClip]]:
@@ -114,8 +113,12 @@ def align_clips(job: tuple[Model, Sequence[SpokenClip]]) -> list[AlignedClip | C
     results: list[AlignedClip | ClipError] = []
     for clip in clips:
         try:
-            found = align(model, clip.example())
-            results.append(AlignedClip(textgrid(found), found.phones[-1].end, found.score, found.worst))
+            found = align(model, clip.example(data := clip.read()))
+            results.append(
+                AlignedClip(
+                    textgrid(found), found.phones[-1].end, found.score, found.worst, digest_bytes(data)
+                )
+            )
         except ClipError as error:
             results.append(ClipError(error.reason, error.detail))  # Its traceback would hold the audio.
     return results

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from tts_corpus import progress
-from tts_corpus.aligning.folder import (
-    FAILED,
-    MODEL,
-    check_folder,
-    remove_stale,
-    write_file,
-    write_lines,
-    write_once,
-)
+from tts_corpus.aligning.folder import FAILED, MODEL, Draft, claim_folder, worst_first
 from tts_corpus.aligning.jobs import (
     VOICE_CLIPS,
     SpokenClip,
@@ -33,16 +25,16 @@ from tts_corpus.aligning.jobs import (
     read_voice,
     training_order,
 )
-from tts_corpus.aligning.text import aligner_settings, record_of, spoken_clips
+from tts_corpus.aligning.text import aligner_settings, differing_settings, record_of, spoken_clips
 from tts_corpus.alignment.aligner import TRAINING_SECONDS, Model, train
 from tts_corpus.alignment.aligner.cepstra import Floats, same_voice
 from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH
 from tts_corpus.alignment.aligner.textgrid import file_name
-from tts_corpus.alignment.record import RECORD, SCORES
+from tts_corpus.alignment.record import RECORD
 from tts_corpus.building.clips import intake
 from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.options.groups import ReadingOptions, SplitOptions, TextOptions, TokenOptions, WorkerOptions
-from tts_corpus.options.settings import load_settings
+from tts_corpus.options.settings import Settings, load_settings
 from tts_corpus.sources.kinds import open_source
 from tts_corpus.text.marks import is_mark
 from tts_corpus.workers import Workers, chunks, local_workers
@@ -79,7 +71,7 @@ def align_source(
 
     The model is ``model`` (a file, or a folder that holds one), else the one that ``target`` has, else a
     new one. ``given`` are the build's options for reading text and audio, and win over corpus.toml.
-    Raises CorpusError if no clip could be aligned.
+    Raises CorpusError if no clip could be aligned. ``target`` changes only once the whole run has succeeded.
     """
     folder = Path(target).expanduser()
     if model is not None and retrain:
@@ -87,8 +79,14 @@ def align_source(
     settings = load_settings(
         source, given, (ReadingOptions, TextOptions, TokenOptions, SplitOptions, WorkerOptions)
     )
+    with claim_folder(folder) as draft:
+        return _align(settings, folder, draft, model, retrain)
+
+
+def _align(
+    settings: Settings, folder: Path, draft: Draft, model: str | os.PathLike[str] | None, retrain: bool
+) -> AlignSummary:
     options = settings.options
-    check_folder(folder)
     table = intake.with_audio(intake.read_lines(open_source(settings.source, options), options.language))
     text = aligner_settings(table, options)
     record, (clips, failures) = record_of(text), spoken_clips(table, text)
@@ -99,13 +97,10 @@ def align_source(
     with threadpool_limits(1), local_workers(jobs) as workers:
         speakers = by_speaker(clips)
         ready = _reuse(*saved, speakers, workers) if saved else _train(speakers, workers)
-        folder.mkdir(parents=True, exist_ok=True)
         scores = []
         if ready:
             _check_sounds(ready, clips, reused=saved is not None)
-            write_file(folder / RECORD, json.dumps(record, ensure_ascii=False, indent=2) + "\n")
-            ready.save(folder / MODEL)
-            scores = _write_textgrids(ready, clips, folder, workers, failures)
+            scores = _write_textgrids(ready, clips, draft, workers, failures)
         else:
             for clip in clips:
                 try:
@@ -113,14 +108,13 @@ def align_source(
                 except ClipError as error:
                     failures.append(_failure(clip, error))
 
-    scores.sort(key=lambda row: (row["score"], row["id"]))
+    scores.sort(key=worst_first)
     failures.sort(key=lambda failure: failure.line)
-    remove_stale(folder, {failure.id for failure in failures}, {row["id"]: row["file"] for row in scores})
-    write_lines(folder / SCORES, scores)
-    write_lines(folder / FAILED, map(asdict, failures))
-    if not scores:
+    if not (ready and scores):
+        draft.report_failure(failures)
         first = "".join(f" Line {one.line} ({one.id}): {one.detail}" for one in failures[:1])
         raise CorpusError(f"No clip could be aligned; {folder / FAILED} has the reasons.{first}")
+    draft.publish(ready, record, scores, failures)
     seconds = round(sum(row["seconds"] for row in scores), 3)
     return AlignSummary(
         len(scores), len(failures), seconds, record["tokens"], not saved, scores[:_SHOWN], failures[:_SHOWN]
@@ -154,10 +148,7 @@ def _check_same_text(model: Path, record: dict[str, Any]) -> None:
     path = model.parent / RECORD
     try:
         earlier = json.loads(path.read_bytes())
-        differing = [key for key in ("tokens", "g2p", "language") if earlier[key] != record[key]]
-        before, chosen = (dict(own.get("g2p_backends", {})) for own in (earlier, record))
-        if not differing and any(before.get(language, name) != name for language, name in chosen.items()):
-            differing = ["g2p_backends"]
+        differing = differing_settings(earlier, record)
     except (ValueError, LookupError, TypeError) as error:
         raise CorpusError(f"{path} is damaged. Align again with --retrain.") from error
     if differing:
@@ -233,13 +224,12 @@ def _check_sounds(model: Model, clips: Sequence[SpokenClip], *, reused: bool) ->
 def _write_textgrids(
     model: Model,
     clips: Sequence[SpokenClip],
-    folder: Path,
+    draft: Draft,
     workers: Workers,
     failures: list[Rejection],
 ) -> list[dict[str, Any]]:
     """Gives the rows of scores.jsonl."""
     scores = []
-    written: set[tuple[int, int] | None] = set()
     jobs = ((model, part) for part in chunks(clips, _CLIPS_A_JOB))
     with progress.task("Aligning", len(clips)) as advance:
         for clip, result in zip(clips, chain.from_iterable(workers.map(align_clips, jobs)), strict=True):
@@ -248,13 +238,14 @@ def _write_textgrids(
             try:
                 if isinstance(result, ClipError):
                     raise result
-                write_once(folder / name, result.textgrid, written)
+                draft.add_textgrid(name, result.textgrid)
             except ClipError as error:
                 failures.append(_failure(clip, error))
                 continue
             worst = {f"worst_{key}": round(value, 3) for key, value in result.worst._asdict().items()}
             row = {"id": clip.id, "score": round(result.score, 3), **worst}
-            scores.append({**row, "seconds": round(result.seconds, 3), "file": name, "text": clip.text})
+            row |= {"seconds": round(result.seconds, 3), "file": name}
+            scores.append(row | {"text": clip.text, "audio_digest": result.audio_digest})
     return scores
 
 

@@ -36,6 +36,15 @@ def record_of(text: TextSettings) -> dict[str, Any]:
     return record | {"normalizer": normalizer, "lexicon": text.lexicon or None}
 
 
+def differing_settings(earlier: dict[str, Any], record: dict[str, Any]) -> list[str]:
+    """The keys of alignment.json that make the labels of two runs different kinds of symbols."""
+    differing = [key for key in ("tokens", "g2p", "language") if earlier[key] != record[key]]
+    before, chosen = (dict(own.get("g2p_backends", {})) for own in (earlier, record))
+    if not differing and any(before.get(language, name) != name for language, name in chosen.items()):
+        return ["g2p_backends"]
+    return differing
+
+
 def spoken_clips(clips: ClipTable, text: TextSettings) -> tuple[list[SpokenClip], list[Rejection]]:
     """The clips, and the lines that have nothing to align."""
     rows = arrow.rows(clips.read(["id", "line", "name", "speaker", *Line._fields, *REFERENCE]))

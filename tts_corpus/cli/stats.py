@@ -10,6 +10,7 @@ import typer
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, with_options
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.files import write_whole
 from tts_corpus.options.groups import ReadingOptions, TextOptions
 
 if TYPE_CHECKING:
@@ -64,8 +65,7 @@ def vocab(
         output.note(f"Warning: some lines are left out: {_listed(census.rejected)}.")
     content = name_list(census.symbols, census.counts if counts else None)
     if target:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content)
+        write_whole(target, content)
         output.note(f"Wrote {output.count(len(census.symbols), 'symbol')} to {target}")
     if as_json:
         output.say_json({"symbols": census.symbols, "counts": census.counts})

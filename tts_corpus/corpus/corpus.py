@@ -2,11 +2,13 @@
 
 import glob
 import os
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import Reader
+from tts_corpus.corpus.store import read_stream
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format.columns import features_of
 from tts_corpus.format.manifest import DEFAULT, PROMPTS
@@ -84,6 +86,10 @@ class Corpus:
         decode = decode or sampling_rate is not None
         name = recipe.name if isinstance(recipe, Recipe) else recipe or DEFAULT
         rows = self._load(name, split, audio or decode, streaming)
+        if streaming:
+            from tts_corpus.datasets_internals import read_through
+
+            read_through(rows, partial(read_stream, self._reader.store))
         if decode:
             from tts_corpus.corpus.decoded_audio import with_decoded_audio
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.corpus.store import Store, open_store
+from tts_corpus.corpus.store import Store, check_not_rebuilt, open_store
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import Column
@@ -31,22 +31,24 @@ _JOINED_ROWS = 64
 class RowGroup:
     """Some ``rows`` of a file that has been fetched. It can be sent to a worker and read there."""
 
+    store: Store
     path: Path
     number: int
     rows: range
     damaged: CorpusError
 
     def read(self, columns: Sequence[str]) -> pa.Table:
-        with _opened(self.path, self.damaged) as parquet:
+        with _opened(self.store, self.path, self.damaged) as parquet:
             return parquet.read_row_group(self.number, list(columns), use_threads=False)
 
 
 @contextmanager
-def _opened(path: Path, damaged: CorpusError) -> Iterator[pq.ParquetFile]:
+def _opened(store: Store, path: Path, damaged: CorpusError) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path, pre_buffer=False) as parquet:
             yield parquet
     except (pa.ArrowException, OSError) as error:
+        check_not_rebuilt(store)
         raise damaged from error
 
 
@@ -127,10 +129,12 @@ class Reader:
     def layout(self, file: StoredFile) -> tuple[pa.Schema, list[RowGroup]]:
         """What the file's footer says. No row is read."""
         (path,), damaged = self.fetch([file]), self.damaged(file)
-        with _opened(path, damaged) as parquet:
+        with _opened(self.store, path, damaged) as parquet:
             sizes = (parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups))
             edges = enumerate(pairwise(accumulate(sizes, initial=0)))
-            return parquet.schema_arrow, [RowGroup(path, n, range(*own), damaged) for n, own in edges]
+            return parquet.schema_arrow, [
+                RowGroup(self.store, path, n, range(*own), damaged) for n, own in edges
+            ]
 
     def index_groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """The table of clips that format/index.py describes, a part at a time."""
@@ -170,7 +174,7 @@ class Reader:
         return CorpusError(f"The configs of {self.location} hold different clips. Run tts-corpus verify.")
 
     def _open(self, file: StoredFile) -> AbstractContextManager[pq.ParquetFile]:
-        return _opened(self.fetch([file])[0], self.damaged(file))
+        return _opened(self.store, self.fetch([file])[0], self.damaged(file))
 
     def _rows_of(self, config: str, split: str, columns: Sequence[str]) -> Iterator[arrow.Row]:
         names = list(dict.fromkeys(["id", *columns]))

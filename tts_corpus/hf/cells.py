@@ -1,6 +1,7 @@
 """The cells of other people's datasets, checked. Each function raises ClipError for an unusable one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,13 @@ def audio_digest(cell: Any) -> object:
     if _is_decoded(cell):
         return digest_bytes(np.array(cell["array"], np.float32).tobytes()), cell["sampling_rate"]
     return digest_bytes(_bytes(cell))
+
+
+def stored_digest(cell: Any) -> str | None:
+    """The ``audio_digest`` that a build gives this audio. None for bare samples, or a file that is gone."""
+    with suppress(ClipError, FileNotFoundError):
+        return None if _is_decoded(cell) else digest_bytes(_bytes(cell))
+    return None
 
 
 def _is_decoded(cell: Any) -> bool:

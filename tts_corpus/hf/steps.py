@@ -15,6 +15,7 @@ import numpy as np
 
 from tts_corpus.alignment.labels import SUFFIXES, read_frame_counts
 from tts_corpus.alignment.matrices import duration_matrix
+from tts_corpus.alignment.record import AlignedInputs
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.building.clips.sidecars import Sidecars
 from tts_corpus.building.clips.timings import TimingRules
@@ -120,6 +121,8 @@ def add_durations(
     counted in steps of ``duration_hop`` seconds or in frames of the recipe. Label files can add pauses to the
     tokens, so ``phones`` is rewritten; with ``vocab``, ``token_ids`` is too.
 
+    A TextGrid of ``tts-corpus align`` is refused if the row's ``text`` or ``audio`` has changed since.
+
     >>> from datasets import Dataset
     >>> rows = Dataset.from_dict({"num_frames": [100], "durations": [[10, 40]]})  # In steps of 20 ms.
     >>> add_durations(rows, "whisper", duration_hop=0.02)[0]["durations"]  # In frames of 10 ms.
@@ -132,6 +135,18 @@ def add_durations(
     labelled = files is not None and files.suffixes_found != {".npy"}
     source = "phones" if vocab is None else _source_column(vocab)
     rules = TimingRules(chosen, duration_hop, eos=bool(vocab and vocab.eos))
+    aligned = AlignedInputs()
+    compared = [name for name in ("text", "audio") if name in present]
+    if not (files and any(map(aligned.find, files.paths()))):
+        compared = []
+
+    def find(row: Row, files: Sidecars) -> Path:
+        path, text = files.find(str(row["id"])), row.get("text")
+        digest = cells.stored_digest(row["audio"]) if "audio" in row else None
+        aligned.check(
+            path, text if isinstance(text, str) else None, digest, labels_are_tokens=source not in row
+        )
+        return path
 
     def compute(row: Row) -> Row:
         seconds, ids = _checked_seconds(row, chosen), row.get("token_ids")
@@ -139,7 +154,7 @@ def add_durations(
         if source in row:
             splitter = vocab or Vocab((), tokens="phones")
             symbols = splitter._split_all([cells.text(row[source], source)], _language(row, splitter))[0]
-        given: Any = files.find(str(row["id"])) if files else cells.frame_counts(row["durations"])
+        given: Any = find(row, files) if files else cells.frame_counts(row["durations"])
         if not labelled:
             given = read_frame_counts(given) if files else given
             if vocab is None:
@@ -167,11 +182,12 @@ def add_durations(
     columns += named("phones") * (labelled and source == "phones") + TOKEN_COLUMNS * (vocab is not None)
     step = Step(
         "add_durations",
-        [*needed, *(name for name in optional if name in present)],
+        list(dict.fromkeys([*needed, *compared, *(name for name in optional if name in present)])),
         columns,
         (REVISION, chosen._key(), duration_hop, vocab and _vocab_key(vocab)),
         compute,
-        lambda row: (row, files and digest_file(files.find(str(row["id"])))),
+        lambda row: (row | {"audio": None}, files and digest_file(find(row, files))),
+        batch_rows=_AUDIO_BATCH_ROWS if "audio" in compared else Step.batch_rows,
         outdates=_FROM_DURATIONS,
     )
     return apply(step, dataset)

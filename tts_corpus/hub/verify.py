@@ -14,7 +14,7 @@ import pyarrow as pa
 from tts_corpus import progress
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.corpus.remote import HubStore, MissingFileError
-from tts_corpus.corpus.store import FolderStore, Store
+from tts_corpus.corpus.store import FolderStore, Store, check_not_rebuilt
 from tts_corpus.errors import CorpusError
 from tts_corpus.format import arrow
 from tts_corpus.format.card.metadata import loading_fault, loading_metadata, totals
@@ -76,6 +76,7 @@ def find_faults(reader: Reader) -> Verdict:
     if detail := _first(consistency.manifest_faults()):
         faults.append(Fault(MANIFEST, detail))
     if faults and isinstance(store, FolderStore):
+        check_not_rebuilt(store)
         drop_seals(store.folder)
     clips, _ = totals(manifest)
     return Verdict(len(manifest.files) + len(texts) + 1, clips, faults)

@@ -1,5 +1,6 @@
 """One clip as the model will be given it: drawn, and turned back into sound."""
 
+import io
 import logging
 import textwrap
 import warnings
@@ -15,6 +16,7 @@ from tts_corpus.audio import filters
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import INDEX, Reader
 from tts_corpus.extras import require
+from tts_corpus.files import write_whole
 
 _MOST_LABELS = 600
 
@@ -72,7 +74,8 @@ def draw(clip: StoredClip, path: Path) -> None:
     figure.suptitle(title, x=0.01, ha="left", fontsize=10, parse_math=False)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        figure.savefig(path, format="png", dpi=110)
+        figure.savefig(picture := io.BytesIO(), format="png", dpi=110)
+    write_whole(path, picture.getvalue())
     if any("missing from" in str(warning.message) for warning in caught):
         logging.getLogger(__name__).warning(
             "The font lacks some of these characters. Name another as font.family in matplotlibrc."
@@ -119,5 +122,6 @@ def write_sound(clip: StoredClip, path: Path) -> None:
     # librosa centres frame 0 on the first sample.
     samples = np.pad(samples, (recipe._first_centre, 0))[: len(clip.mel) * recipe.hop_length]
     samples = lfilter([1], [1, -recipe.preemphasis], samples)
-    with path.open("wb") as file:
-        soundfile.write(file, samples / max(1, np.abs(samples).max()), recipe.sample_rate, format="WAV")
+    sound = io.BytesIO()
+    soundfile.write(sound, samples / max(1, np.abs(samples).max()), recipe.sample_rate, format="WAV")
+    write_whole(path, sound.getvalue())

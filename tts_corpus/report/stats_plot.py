@@ -1,11 +1,13 @@
 """The two length histograms as a picture."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 
 from tts_corpus.errors import OptionError
 from tts_corpus.extras import require
+from tts_corpus.files import write_whole
 from tts_corpus.report.stats import bin_edges, known
 from tts_corpus.report.stats_census import Census
 
@@ -29,5 +31,5 @@ def plot_lengths(census: Census, path: Path, *, max_frames: int | None, max_toke
         if limit is not None:
             axes.axvline(limit + 0.5, color="#b23a2f", label=f"{(lengths > limit).sum():,} over {limit:,}")
             axes.legend(loc="upper right")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=120)
+    figure.savefig(picture := io.BytesIO(), format=path.suffix[1:].lower(), dpi=120)
+    write_whole(path, picture.getvalue())

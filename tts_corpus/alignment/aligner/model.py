@@ -1,5 +1,6 @@
 """The trained model: Gaussian mixtures for the states of each sound, and each speaker's statistics."""
 
+import io
 import json
 import os
 import zipfile
@@ -16,6 +17,7 @@ from tts_corpus.alignment.aligner.cepstra import DIMENSIONS, NUM_CEPSTRA, Featur
 from tts_corpus.alignment.aligner.script import Script, unit_of
 from tts_corpus.alignment.aligner.search import as_likelihoods
 from tts_corpus.errors import CorpusError
+from tts_corpus.files import write_whole
 
 # Raise this when features, training or search change: it refuses old models and belongs in cache keys.
 REVISION = 1
@@ -101,17 +103,18 @@ class Model:
         return np.ascontiguousarray(np.concatenate(terms, axis=2).transpose(0, 2, 1))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a NumPy .npz file, atomically. Equal models give equal bytes."""
+        write_whole(Path(path), self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """A NumPy .npz file. Equal models give equal bytes."""
         names = sorted(self.speakers)
         header = json.dumps(
             {"revision": REVISION, "units": self.units, "speakers": names, "seconds": self.training_seconds}
         )
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {"header": np.array(header), "voices": np.stack([self.speakers[name] for name in names])}
-        partial = Path(f"{os.fspath(path)}.partial")
-        with partial.open("wb") as file:
-            np.savez(file, **arrays)
-        partial.replace(path)
+        np.savez(file := io.BytesIO(), **arrays)
+        return file.getvalue()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Model":

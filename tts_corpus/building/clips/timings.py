@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from tts_corpus.alignment.labels import read_frame_counts, read_intervals
-from tts_corpus.alignment.record import aligned_texts
+from tts_corpus.alignment.record import AlignedInputs
 from tts_corpus.alignment.timing import Timing
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.building.clips.sidecars import Sidecars
@@ -72,8 +72,6 @@ def with_timings(
 ) -> ClipTable:
     """Each clip's ``symbols`` become the timed ones, with pauses. A clip with none takes the labels."""
     options = settings.options
-    if options.alignments and not text.marks:
-        clips = _without_stale_labels(clips, options.alignments)
     listed = clips.has("frame_counts")
     if listed and not files and clips.has("phones") and (options.g2p or text.tokens == "letters"):
         logging.getLogger(__name__).warning(
@@ -84,9 +82,9 @@ def with_timings(
         if clips and (options.trim_pauses or options.drop_empty_tokens):
             raise CorpusError("--trim-pauses and --drop-empty-tokens need durations. Give --alignments.")
         return clips
+    aligned = AlignedInputs()
     if files:
-        find = each(lambda clip: {"alignment_path": str(files.find(clip["id"], clip["name"]))})
-        clips = Stage("Finding alignments", ["id", "name"], find, {"alignment_path": pa.string()}).run(clips)
+        clips = _finding_alignments(files, aligned, labels_are_tokens=not text.marks).run(clips)
     rules = TimingRules(
         settings.recipes[0], options.duration_hop, text.eos, options.trim_pauses, options.drop_empty_tokens
     )
@@ -99,15 +97,16 @@ def with_timings(
     }
     writes |= {"phones": SYMBOLS} if text.tokens == "phones" else {}
     stage = Stage("Reading durations", reads, each(rules.of_clip), writes, slow=True, parallel=True)
-    return stage.run(clips, workers)
+    clips = stage.run(clips, workers)
+    aligned.check_unchanged()
+    return clips
 
 
-def _without_stale_labels(clips: ClipTable, folder: Path) -> ClipTable:
-    """Where labels are the tokens, only the aligner's record can show that a text has since changed."""
-    aligned = aligned_texts(folder)
+def _finding_alignments(files: Sidecars, aligned: AlignedInputs, *, labels_are_tokens: bool) -> Stage:
+    def find(clip: Row) -> Row:
+        path = files.find(clip["id"], clip["name"])
+        aligned.check(path, clip["text"], clip["audio_digest"], labels_are_tokens=labels_are_tokens)
+        return {"alignment_path": str(path)}
 
-    def check(clip: Row) -> None:
-        if clip["text"] and (then := aligned.get(clip["id"])) and then.split() != clip["text"].split():
-            raise ClipError("alignment_mismatch", f"it was aligned with the text {then!r}; run align again")
-
-    return Stage("Comparing aligned texts", ["id", "text"], each(check)).run(clips)
+    reads = ["id", "name", "text", "audio_digest"]
+    return Stage("Finding alignments", reads, each(find), {"alignment_path": pa.string()})

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
+from tts_corpus.files import write_whole
 from tts_corpus.format.manifest import REJECTED
 from tts_corpus.report.audit.clips import AuditedClip
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
@@ -89,7 +90,7 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    path.write_text(page, "utf-8", newline="\n")
+    write_whole(path, page.encode())
 
 
 def _within(pieces: Iterable[Markup], budget: int) -> list[Markup]:
