@@ -89,7 +89,7 @@ def test_after_a_kill_a_build_refuses_and_the_next_run_finishes(grids, letters, 
 
 
 def test_a_full_disk_leaves_the_earlier_folder(aligned, grids, letters):
-    for room in (100, 20_000):  # Too little for a TextGrid, and for the model.
+    for room in (3_000, 20_000):
         with file_size_limit(room):
             done = cli("align", letters, "-o", grids, "--retrain")
         assert (done.status, f"No space is left for {grids} " in done.err) == (1, True), done.err
