@@ -12,8 +12,8 @@ def rows(folder, **options):
     return [(one.name, one.utterance.text, one.utterance.speaker) for one in source.recordings]
 
 
-def refused(folder):
-    return [(one.id, one.reason) for one in read_source({"train": folder}).rejected]
+def refused(folder, **options):
+    return [(one.id, one.reason) for one in read_source({"train": folder}, **options).rejected]
 
 
 def test_metadata_csv_comes_first(write):
@@ -122,6 +122,39 @@ def test_kaldi_files_are_joined_and_commands_never_run(write, tmp_path, given):
     assert not (tmp_path / "ran").exists()
 
 
-def test_kaldi_segments_are_refused(write):
-    with pytest.raises(CorpusError, match="parts of longer recordings"):
-        read_transcript(write({"text": "u1 GO", "wav.scp": "r1 a.wav", "segments": "u1 r1 0 1"}))
+OUR_FILES = {
+    "exclude.txt": "a1\tclipped",
+    "exclude (1).txt": "a1\tI coughed here",
+    "bad takes.txt": "a1\tclipped edge_pause: 2% of its samples are at a ceiling",
+    "corrections.tsv": "a1\tNo, it was not so.",
+    "failed.jsonl": '{"line": 1, "id": "a1", "reason": "too_short", "detail": "it is"}',
+    "aligned/scores.jsonl": '{"id": "a1", "score": -1, "file": "a1.TextGrid", "text": "No."}',
+    "worst.jsonl": '{"id": "a1", "worst_score": -9, "text": "No."}',
+    "unused.jsonl": '{"audio": "a1.wav", "start": 0, "end": 1, "text": "No.", "reason": "noise"}',
+    "left_out.jsonl": '{"id": "a1", "text": "No."}',
+    "char_vocab.txt": "a1 b",
+    "speakers.txt": "a1|Anna Ito",
+}
+
+
+@pytest.mark.parametrize("name", OUR_FILES)
+@pytest.mark.parametrize("texts", [{"a1.txt": "Go."}, {"list.txt": "a1|Go."}, {}])
+def test_a_file_of_ours_is_never_the_transcript(write, name, texts):
+    folder = write({name: OUR_FILES[name]}, texts, "a1.wav")
+    assert rows(folder) == [("a1.wav", "Go." if texts else None, None)]
+    assert refused(folder) == []
+
+
+def test_a_file_that_an_option_names_is_never_the_transcript(write):
+    folder = write({"fixes.tsv": "a1\tNo, it was not so.", "a1.txt": "Go."}, "a1.wav")
+    assert rows(folder, not_transcripts=[folder / "fixes.tsv"]) == [("a1.wav", "Go.", None)]
+    assert refused(folder, not_transcripts=[folder / "fixes.tsv"]) == []
+
+
+def test_a_clip_may_be_called_like_a_file_of_ours(write):
+    assert rows(write({"failed.txt": "Failed."}, "failed.wav")) == [("failed.wav", "Failed.", None)]
+
+
+def test_an_export_inside_the_source_is_no_part_of_it(write):
+    export = {"piper/export.json": "{}", "piper/vocab.txt": "a", "piper/metadata.csv": "a1|No."}
+    assert rows(write(export, "piper/wavs/a1.wav", "a1.wav")) == [("a1.wav", None, None)]

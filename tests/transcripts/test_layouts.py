@@ -106,16 +106,15 @@ def test_festival_escapes_are_undone(read):
     assert read('(a1 "She said \\"no\\" (twice).")').utterances[0].text == 'She said "no" (twice).'
 
 
-def test_json_values_stay_as_written_and_a_segment_is_refused(read):
+def test_json_values_stay_as_written(read):
     transcript = read(
-        '{"id": 1.10, "text": 7, "phones": ["s", "eh"], "speaker": 3, "offset": 0.0},\n'
-        '{"id": "b", "text": "Part of a talk.", "offset": 12.5}\n'
+        '{"id": 1.10, "text": 7, "phones": ["s", "eh"], "speaker": 3},\n'
+        "\n"
         '{"id": "c", "text": "\\ud800"}\n'
         '{"id": "d", "text": \n'
     )
     assert transcript.utterances == [Utterance("1.10", 1, text="7", phones=("s", "eh"), speaker="3")]
     assert [(one.line, one.reason) for one in transcript.rejected] == [
-        (2, "audio_segment"),
         (3, "bad_line"),
         (4, "bad_line"),
     ]
@@ -260,3 +259,12 @@ def test_the_garbage_collector_runs_again_after_an_error(read):
     with pytest.raises(CorpusError):
         read("")
     assert gc.isenabled()
+
+
+@pytest.mark.parametrize(
+    "line", ["|".join(["a"] * 30_000), "a" + "|" * 60_000 + "b", "id|text" + "|x" * 30_000]
+)
+def test_a_line_of_thousands_of_fields_gets_a_short_message(read, line):
+    with pytest.raises(CorpusError, match=r"[36]0,00\d") as error:
+        read(line)
+    assert len(str(error.value)) < 400

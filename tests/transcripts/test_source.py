@@ -1,6 +1,8 @@
 import os
+import shlex
 import tracemalloc
 import unicodedata
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +38,11 @@ def refused(source):
         ("a", ["a.flac", "other/a.wav"], "a"),
         ("a", ["wavs/a.wav", "wavs/a.flac"], "a"),
         ("a", ["x/a.wav", "y/a.mp3"], "a"),
+        ("a", ["wavs/a.flac", "wavs/a.m4a"], "a"),
+        ("a.wav", ["wavs/a.aiff", "wavs/a.aac"], "a"),
+        ("a.m4a", ["wavs/a.m4a", "wavs/a.flac"], "a"),
+        ("a", ["audio/a.webm"], "a"),
+        ("a", ["audio/a.MP4"], "a"),
         ("a", ["wavs/a.WAV", "wavs/A.wav"], "a"),
         ("a.wav", ["a.wav", "wavs/a.wav"], "a"),
         ("a.flac", ["wavs/a.flac", "wavs/a.wav"], "a"),
@@ -119,7 +126,7 @@ def test_the_speaker_column_picks_the_folder(source):
     assert found(source("1|ben|Go on now.", "anna/1.wav", "ben/1.wav")) == [("1", "ben/1.wav")]
 
 
-@pytest.mark.parametrize("files", [("x/a.wav", "y/a.wav"), ("wavs/a.flac", "wavs/a.mp3")])
+@pytest.mark.parametrize("files", [("x/a.wav", "y/a.wav"), ("wavs/a.m4a", "wavs/a.mp3")])
 def test_two_files_that_fit_equally_are_both_named(source, files):
     [rejection] = source("a|Go.", *files).rejected
     assert rejection.reason == "ambiguous_audio"
@@ -201,10 +208,11 @@ def test_no_folder_is_listed_twice_and_none_needlessly(source, monkeypatch):
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
     source("a|Go.\nb|Sit.", "wavs/a.wav", "wavs/b.wav", "unrelated/deep/x")
-    assert not any("unrelated" in path for path in listed)
+    assert not any("deep" in path for path in listed)
     listed.clear()
-    source("a|Go.\ny|Sit.\nz|Run.")
-    assert len(listed) == len(set(listed)) == 4
+    source("x|Go.\ny|Sit.\nz|Run.")
+    assert len(listed) == len(set(listed))
+    assert sum("corpus" in path for path in listed) == 4
 
 
 def test_the_search_of_an_unrelated_tree_gives_up_and_says_so(source, monkeypatch):
@@ -230,3 +238,17 @@ def test_the_lines_do_not_stay_in_memory(write, clip):
     for _ in range(2):
         assert [one.utterance.line for one in result.recordings] == list(range(1, count + 1))
     assert result.transcripts["train"].utterances[-1].durations == (3, 12) * 40
+
+
+@pytest.mark.parametrize("written", ["a1", "a1.webm"])
+def test_a_second_folder_of_the_same_clips_is_named(source, caplog, written):
+    files = "audio/a1.webm", "verified/a1.wav", "noise/rain.wav"
+    assert found(source(f"{written}|Go.", *files)) == [("a1", "audio/a1.webm")]
+    [warning] = caplog.messages
+    other = Path(shlex.split(warning.removesuffix("."))[-1])
+    caplog.clear()
+    assert [one.path for one in source(f"{written}|Go.", audio_dir=other).recordings] == [
+        str(other / "a1.wav")
+    ]
+    assert found(source("audio/a1.webm|Go.")) == [("a1", "audio/a1.webm")]
+    assert (other.name, caplog.messages) == ("verified", [])

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tts_corpus.errors import OptionError
 
@@ -10,7 +10,7 @@ from tts_corpus.errors import OptionError
 _HEADINGS = {
     "id": "id uttid utteranceid utt clipid audioid fileid wavid sampleid segmentid basename key name clip",
     "audio": "audio audiofile audiofilepath audiofilename audiopath audioname wav wavfile wavfilename "
-    "wavpath wavname filepath path filename file recording",
+    "wavpath wavname filepath path filename file recording recordingid",
     "raw_text": "rawtext raw originaltext textoriginal original rawtranscription rawtranscript "
     "textnopreprocessing unnormalizedtext",
     "text": "normalizedtext textnormalized normalizedtranscription normalizedtranscript normalized normtext "
@@ -18,8 +18,10 @@ _HEADINGS = {
     "phones": "phones phonemes phone phoneme",
     "speaker": "speaker speakername speakerid spk spkid clientid voice reader",
     "language": "language lang locale languagename languageid",
-    "seconds": "seconds duration durationseconds durationsec audioduration",
+    "seconds": "seconds duration durationseconds durationsec audioduration durationms",
     "durations": "durations",
+    "start": "start starttime startseconds startsec starts begin begintime offset startms offsetms",
+    "end": "end endtime endseconds endsec ends stop stoptime endms",
 }
 _MEANINGS = {
     heading: (column, rank)
@@ -29,15 +31,40 @@ _MEANINGS = {
 COLUMNS = (*_HEADINGS, "ignore")
 
 
-def parse_columns(columns: str | Sequence[str]) -> tuple[str, ...]:
-    """Check the value of --columns. Raises OptionError."""
-    names = tuple(name.strip() for name in (columns.split(",") if isinstance(columns, str) else columns))
+def parse_columns(columns: str | Sequence[str], keep: Collection[str] = ()) -> tuple[str, ...]:
+    """Check the value of --columns, in which a name that is not ours must be kept. Raises OptionError."""
+    given = (name.strip() for name in (columns.split(",") if isinstance(columns, str) else columns))
+    names = tuple({"duration": "seconds", "offset": "start"}.get(name, name) for name in given)
     for name in names:
-        if name not in COLUMNS:
-            raise OptionError(f"Unknown column {name!r} in --columns. Choose from {', '.join(COLUMNS)}.")
+        if name not in COLUMNS and not (name and (keep == "all" or name in keep)):
+            raise OptionError(
+                f"Unknown column {name!r} in --columns. Choose from {', '.join(COLUMNS)}. "
+                "To store a column of your own, name it in --keep as well."
+            )
         if name != "ignore" and names.count(name) > 1:
             raise OptionError(f"--columns names {name} twice. Use ignore for a column that is not wanted.")
+    if "end" in names and "start" not in names:
+        raise OptionError("--columns names end and no start. A span needs a start.")
     return names
+
+
+def extra_columns(
+    named: Sequence[str], headings: Sequence[str] | None, *, given: bool
+) -> tuple[tuple[str, ...], dict[str, int]]:
+    """The columns with ignore for each that is not ours, and the place of each of those by its name."""
+    extras: dict[str, int] = {}
+    for index, name in enumerate(named):
+        if name == "ignore":
+            name = "".join((headings or ())[index : index + 1]) or (name if given else f"column_{index + 1}")
+        elif name in COLUMNS:
+            continue
+        if name != "ignore":
+            extras[f"{name}_{index + 1}" if name in extras else name] = index
+    return tuple(name if name in COLUMNS else "ignore" for name in named), extras
+
+
+def heading_key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower()).replace("normalised", "normalized")
 
 
 def names_clips(columns: Sequence[str]) -> bool:
@@ -50,7 +77,7 @@ def has_words(columns: Sequence[str]) -> bool:
 
 def heading_columns(headings: Sequence[str]) -> tuple[str, ...]:
     """Our column for each heading, or ignore."""
-    keys = [re.sub(r"[\W_]", "", heading.lower()).replace("normalised", "normalized") for heading in headings]
+    keys = list(map(heading_key, headings))
     columns = ["ignore"] * len(keys)
     for (column, _), index in sorted((_MEANINGS[key], i) for i, key in enumerate(keys) if key in _MEANINGS):
         # Of two texts, such as Coqui's text and transcription, the less finished is the raw one.
@@ -58,12 +85,17 @@ def heading_columns(headings: Sequence[str]) -> tuple[str, ...]:
             column = "raw_text"
         if column not in columns:
             columns[index] = column
-    return tuple(columns)
+    # Without spans, these two only tell where a clip was cut from.
+    of_spans = [name == "end" or key == "recordingid" for name, key in zip(columns, keys, strict=True)]
+    return tuple(
+        "ignore" if only and "start" not in columns else name
+        for name, only in zip(columns, of_spans, strict=True)
+    )
 
 
 def misspelt(heading: str) -> str | None:
     """The column that an unknown heading was probably meant to name."""
-    key = re.sub(r"[\W_]", "", heading.lower())
+    key = heading_key(heading)
     close = [] if key in _MEANINGS else difflib.get_close_matches(key, _MEANINGS, 1, 0.8)
     return _MEANINGS[close[0]][0] if close else None
 

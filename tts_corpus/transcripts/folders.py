@@ -8,8 +8,9 @@ from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.transcripts.columns import has_words
 from tts_corpus.transcripts.files import read_file
 from tts_corpus.transcripts.names import folded, stem_of
+from tts_corpus.transcripts.paperwork import has_another_use
 from tts_corpus.transcripts.records import NoIdsError, Reading, Transcript
-from tts_corpus.transcripts.sidecars import PAPERWORK, find_sidecars, read_clips, sidecar_stem
+from tts_corpus.transcripts.sidecars import find_sidecars, read_clips, sidecar_stem
 from tts_corpus.transcripts.tree import Listing, Tree
 
 _MOST_LISTED = 8
@@ -66,7 +67,7 @@ class _Search:
             for name in sorted(listing.texts):
                 if len(found) > _MOST_LISTED or len(self.unmatched) + len(self.passed_over) > 100:
                     break
-                if not (PAPERWORK.match(name) or name.endswith(".lab") or self._is_sidecar(name)):
+                if not (name.endswith(".lab") or self._is_sidecar(name)):
                     self._try(listing.path[len(self._tree.root) :] + name, found)
         if all(isinstance(candidate, CorpusError) for candidate in found.values()):
             self.unreadable |= found
@@ -78,6 +79,8 @@ class _Search:
         return stem is not None and (stem in self._audio.audio or f"{stem}_mic1" in self._audio.audio)
 
     def _try(self, name: str, found: Candidates) -> None:
+        if has_another_use(self._folder / name, self._reading):
+            return
         try:
             transcript = read_file(self._folder / name, self._reading)
         except OptionError:

@@ -89,7 +89,9 @@ def _depth(paths: Sequence[tuple[str, ...]]) -> int:
 
 
 def say_the_same(utterances: Iterable[Utterance]) -> bool:
-    return len({(u.text, u.phones, u.speaker, u.language, u.durations) for u in utterances}) == 1
+    return (
+        len({(u.text, u.phones, u.speaker, u.language, u.durations, u.start, u.end) for u in utterances}) == 1
+    )
 
 
 def _reject_repeats(transcripts: Sequence[Transcript], hashes: set[int], hold: Holder) -> list[Transcript]:

@@ -2,16 +2,28 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
+import filetype
 import webencodings
 
 from tts_corpus.errors import CorpusError, OptionError
 
 MAX_LINE_BYTES = 64 * 1024
 _BLOCK_BYTES = 64 * 1024
+# The files of this field that filetype does not know.
+_DATA_FILES = {
+    b"PAR1": "a Parquet file",
+    b"ARROW1": "an Arrow file",
+    b"\xff\xff\xff\xff": "an Arrow file",
+    b"\x93NUMPY": "a NumPy array",
+    b"\x89HDF": "an HDF5 file",
+    b"NIST_1A": "an audio file (sph)",
+    **{bytes([0x80, protocol]): "a Python pickle" for protocol in (2, 3, 4, 5)},
+}
 
 
 def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
@@ -40,6 +52,7 @@ def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iter
                 end = len(text) - text.endswith("\r") - text.endswith("\r\r")
                 lines = _split(text[:end])
                 if "\0" in text or max(map(len, lines)) > MAX_LINE_BYTES // 4:
+                    _refuse_binary(path)
                     for number, line in enumerate(lines, count + 1):
                         _check(line, f"{path}, line {number}")
                 rest = lines.pop() + text[end:]
@@ -48,6 +61,7 @@ def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iter
     except OSError as error:
         raise CorpusError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
+        _refuse_binary(path)
         before = error.object[: error.start].decode(error.encoding, "replace")
         raise CorpusError(
             f"{path}, line {count + len(_split(before))}: byte 0x{error.object[error.start]:02X} is not "
@@ -58,6 +72,27 @@ def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iter
         raise CorpusError(f"{path}, line 1: {error}. Try another --encoding, such as utf-16le.") from error
     if rest:
         yield _split(rest.removesuffix("\r"))
+
+
+def _refuse_binary(path: str | os.PathLike[str]) -> None:
+    """Raise CorpusError, with the kind of the file, if it is of a known kind that is not text."""
+    if not os.path.isfile(path):  # A pipe cannot be read twice.
+        return
+    with open(path, "rb") as file:
+        head = file.read(8192)
+    kind = next((name for start, name in _DATA_FILES.items() if head.startswith(start)), None)
+    advice = "Give a text file, such as a CSV"
+    # Some signatures are two letters long, and a line of text may start with those.
+    if kind is None and re.search(rb"^%PDF|[\0-\x08]", head) and (guess := filetype.guess(head)):
+        kind = f"a {guess.extension.upper()} file"
+        if guess.mime.startswith(("audio", "video")):
+            kind, advice = f"an audio file ({guess.extension})", "Give its transcript, or its folder"
+        elif guess.extension in ("zip", "tar", "gz", "bz2", "xz", "zst", "7z", "rar"):
+            kind, advice = f"a {guess.extension} archive", "Unpack it first"
+        elif guess.extension in ("xls", "xlsx", "ods"):
+            kind, advice = f"a spreadsheet ({guess.extension})", "Save it as CSV, or as an .xlsx file"
+    if kind:
+        raise CorpusError(f"{path} is {kind}, not text. {advice}.")
 
 
 def _codec(name: str) -> webencodings.Encoding:

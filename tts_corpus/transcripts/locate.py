@@ -1,18 +1,26 @@
 """Finds the audio file of each utterance."""
 
+import logging
 import os
+import shlex
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
 
 from tts_corpus.errors import ClipError
-from tts_corpus.transcripts.names import folded, is_audio, is_command, publishable, split_path
+from tts_corpus.transcripts.names import (
+    USUAL_PLACES,
+    folded,
+    format_rank,
+    is_audio,
+    is_command,
+    owner,
+    publishable,
+    split_path,
+)
 from tts_corpus.transcripts.records import Utterance
-from tts_corpus.transcripts.tree import Listing, Tree, relative
-
-# In order of preference; "" is the folder itself.
-USUAL_PLACES = ("wavs", "wav", "", "clips", "audio")
+from tts_corpus.transcripts.tree import Listing, Tree, relative, stems_in
 
 
 class Locator:
@@ -25,6 +33,7 @@ class Locator:
         self._utterances = utterances
         self._search = search
         self._prefer_tree = prefer_tree
+        self._chosen: set[str] = set()
         self._places: dict[str, tuple[Listing | None, list[Listing]]] = {}
 
     def find(self, utterance: Utterance) -> tuple[str, bool]:
@@ -40,9 +49,13 @@ class Locator:
         if has_extension:
             for listing in places if written is None else (written, *places):
                 if name in listing.audio.get(stem, "").split("/"):
+                    if listing is not written or not folder:
+                        self._chosen.add(listing.path)
                     return listing.path + name, listing is written
         for listing in (written, *places) if written and (folder or has_extension) else places:
             if names := listing.audio.get(stem):
+                if listing is not written or not folder:
+                    self._chosen.add(listing.path)
                 if "/" in names:
                     names = self._choose([listing], stem, name)[len(listing.path) :]
                 return listing.path + names, (listing is written or not folder) and names.rpartition(".")[
@@ -52,6 +65,21 @@ class Locator:
         if utterance.audio and written and os.path.isfile(written.path + name):
             return written.path + name, True
         return self._find_elsewhere(utterance, folder, name, stem), False
+
+    def warn_of_other_copies(self) -> None:
+        """Name each folder that holds clips which were taken from another, though no path said which."""
+        if not self._chosen or self._prefer_tree:
+            return
+        root, used = self.tree.root, [self.tree.listing(path) for path in sorted(self._chosen)]
+        children = (name for names in self.tree.listing(root).folders.values() for name in names)
+        for path in [root, *(root + name + os.sep for name in sorted(children))]:
+            stems = () if path in self._chosen else stems_in(path)
+            if taken := next((one for stem in stems for one in used if stem in one.audio), None):
+                logging.getLogger(__name__).warning(
+                    "The audio is read from %s. %s holds clips of the same names, and is not used. "
+                    "To use it, give --audio-dir %s.",
+                    *(taken.path, path, shlex.quote(path)),
+                )
 
     def _list_places(self, folder: str) -> tuple[Listing | None, list[Listing]]:
         """The folder as written, and the usual places that it may stand for, best first."""
@@ -115,12 +143,12 @@ class Locator:
     def _owners(self) -> tuple[set[str], set[str]]:
         """The owners that the transcript names, and those whose folders exist."""
         written = {split_path(utterance.audio or "")[0] for utterance in self._utterances}
-        return {_owner(folded(one).split("/")) for one in written}, set(map(_owner, self._folders.values()))
+        return {owner(folded(one).split("/")) for one in written}, set(map(owner, self._folders.values()))
 
     def _may_hold(self, listing: Listing, parts: list[str]) -> bool:
         """False where the transcript tells folders apart and this is another one, as anna/1 is not ben/1."""
         folders = self._folders[listing.path]
-        wanted, found = _owner(parts), _owner(folders)
+        wanted, found = owner(parts), owner(folders)
         if not wanted or wanted in folders or (found and found in parts):
             return True
         named, existing = self._owners
@@ -132,7 +160,7 @@ class Locator:
         return sum(shared), speaker is not None and folded(speaker) in folders
 
     def _choose(self, listings: Sequence[Listing], key: str, name: str) -> str:
-        """The stem as written, then the extension as written, then .wav. Files that tie are a rejection."""
+        """The stem as written, then the extension as written, then the best format. A tie is rejected."""
         if len(listings) == 1 and "/" not in listings[0].audio[key]:
             return listings[0].path + listings[0].audio[key]
         name = unicodedata.normalize("NFC", name)
@@ -145,7 +173,7 @@ class Locator:
                     spelt.rpartition(".")[0] == stem,
                     spelt == name,
                     spelt.lower() == name.lower(),
-                    spelt.lower().endswith(".wav"),
+                    *format_rank(spelt),
                 )
                 ranked.setdefault(rank, []).append(listing.path + file)
         paths = sorted(ranked[max(ranked)])
@@ -154,8 +182,3 @@ class Locator:
             more = f" and {len(paths) - 4} more" if len(paths) > 4 else ""
             raise ClipError("ambiguous_audio", f"{' and '.join(names)}{more} fit equally; give the path")
         return paths[0]
-
-
-def _owner(folders: Sequence[str]) -> str:
-    """The last folder whose name says something, such as a speaker's: not wavs."""
-    return next((name for name in reversed(folders) if name not in (*USUAL_PLACES, ".", "..")), "")

@@ -2,18 +2,28 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 # Formats that we cannot decode are here too: such a clip should be refused as what it is, not as missing.
 AUDIO_EXTENSIONS = frozenset(
     {"wav", "wave", "flac", "mp3", "ogg", "oga", "opus", "aif", "aiff", "aifc", "au", "caf", "w64", "sph"}
-    | {"m4a", "aac", "wma", "webm", "mp4"}
+    | {"m4a", "aac", "wma", "webm", "mp4", "m4b", "weba", "mka", "3gp", "amr"}
 )
+_LOSSLESS = frozenset({"wav", "wave", "flac", "aif", "aiff", "aifc", "au", "caf", "w64", "sph"})
+# Folders whose names say nothing of a clip, in order of preference; "" is the folder itself.
+USUAL_PLACES = ("wavs", "wav", "", "clips", "audio", "wave")
 _ID_SIGN = re.compile(r"[\d_/\\]")
 
 
 def is_audio(name: str) -> bool:
     stem, _, extension = name.rpartition(".")
     return bool(stem) and extension.lower() in AUDIO_EXTENSIONS
+
+
+def format_rank(name: str) -> tuple[bool, bool, bool]:
+    """Higher for the file to take of one clip's several: .wav, then .flac, then any other lossless one."""
+    extension = name.rpartition(".")[2].lower()
+    return extension == "wav", extension == "flac", extension in _LOSSLESS
 
 
 def is_path(value: str) -> bool:
@@ -34,6 +44,11 @@ def split_path(path: str) -> tuple[str, str]:
     """Return the folder, with forward slashes and a final one, and the file name."""
     folder, slash, name = path.replace("\\", "/").rpartition("/")
     return folder + slash, name
+
+
+def owner(folders: Sequence[str]) -> str:
+    """The last of these folded names that says something, such as a speaker's: not wavs."""
+    return next((name for name in reversed(folders) if name not in (*USUAL_PLACES, ".", "..")), "")
 
 
 def stem_of(path: str) -> str:

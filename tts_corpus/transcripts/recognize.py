@@ -16,6 +16,9 @@ Columns = tuple[str, ...]
 
 KALDI = "Kaldi"
 _FEW_ROWS = 3
+_MOST_HEADINGS = 1000
+# Far more than any layout has, and few enough to show in a message.
+_MOST_UNNAMED_COLUMNS = 24
 _log = logging.getLogger(__name__)
 
 
@@ -77,6 +80,8 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
         return None
     is_json = table.separator == JSON_LINES
     headings = table.headings if is_json else table.headings[: _width(table.headings)]
+    if len(headings) > _MOST_HEADINGS:
+        raise CorpusError(f"{table.path} has {len(headings):,} columns, and the limit is {_MOST_HEADINGS:,}.")
     columns = list(heading_columns(headings))
     cells = _cells(rows, len(columns))
     unknown = [cell for name, cell in zip(columns, cells, strict=True) if name == "ignore"]
@@ -87,6 +92,8 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
             columns[index] = "ignore" if "text" in columns else "text"
         elif columns[index] in ("ignore", "id") and cell.audio and "audio" not in columns:
             columns[index] = "audio"
+    if {"start", "id"} <= set(columns) and "audio" not in columns and cells[columns.index("id")].repeated:
+        columns[columns.index("id")] = "audio"
     # A heading that we do not know may stand over the text or the ids, and then the values must decide.
     lost_text = not has_words(columns) and any(cell.wordiness and could_be_text(cell) for cell in unknown)
     if lost_text or (not names_clips(columns) and unknown):
@@ -104,12 +111,19 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
 
 def _from_evidence(table: Table, rows: Sequence[Row]) -> tuple[str, Columns]:
     usual = _usual_width(rows)
+    if usual > _MOST_UNNAMED_COLUMNS:
+        number = next(number for number, fields in rows if _width(fields) == usual)
+        raise CorpusError(
+            f"{table.path}, line {number}: found {usual:,} fields, far more than a transcript has. "
+            "Put each clip on a line of its own, or name the columns in a header."
+        )
     if usual > 1:
         rows = [row for row in rows if _width(row[1]) > 1]
     if table.separator == SPACE:
         return KALDI, ("id", "audio" if _cells(rows, 2)[1].commands else "text")
     # Wider rows are either a fuller layout whose last columns are often empty, or broken lines.
-    for width in sorted({usual, *(_width(fields) for _, fields in rows if _width(fields) > usual)})[::-1]:
+    widths = {_width(fields) for _, fields in rows}
+    for width in sorted({usual, *(one for one in widths if usual < one <= _MOST_UNNAMED_COLUMNS)})[::-1]:
         narrow = [row for row in rows if _width(row[1]) <= width]
         cells = _cells(narrow, width)
         readings = _readings(narrow, cells, sparse=width > usual)

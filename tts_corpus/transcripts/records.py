@@ -1,6 +1,6 @@
 """What reading gives: utterances, and the transcript that holds them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ class Utterance:
     """One line of a transcript. A field is None where the transcript does not give it.
 
     ``line`` counts from 1 and includes blank lines. ``audio`` is the path as written, and
-    ``durations`` are frames for each token.
+    ``durations`` are frames for each token. With a ``start``, in seconds, the clip is a span of its audio,
+    which runs to ``end``, or to the end of the audio where that is None. ``extra`` holds kept columns.
     """
 
     id: str
@@ -30,17 +31,24 @@ class Utterance:
     language: str | None = None
     seconds: float | None = None
     durations: tuple[int, ...] | None = None
+    start: float | None = None
+    end: float | None = None
+    extra: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Transcript:
-    """Every line of ``path``, as an utterance or a rejection, and the layout that it was read in."""
+    """Every line of ``path``, as an utterance or a rejection, and the layout that it was read in.
+
+    ``extra_columns`` names the columns that mean nothing to a corpus, which ``columns`` calls ignore.
+    """
 
     path: Path
     layout: str
     columns: tuple[str, ...]
     utterances: Sequence[Utterance]
     rejected: list[Rejection]
+    extra_columns: tuple[str, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -50,11 +58,14 @@ class Transcript:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """How files are to be read."""
+    """How files are to be read. ``read_source`` describes the options."""
 
     columns: tuple[str, ...] | None
     encoding: str | None
     hold: Holder = list
+    keep: Collection[str] = ()
+    folder_speakers: bool | None = None
+    not_transcripts: Collection[Path] = ()
 
 
 class NoIdsError(CorpusError):

@@ -4,21 +4,22 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
 
 from tts_corpus.errors import ClipError, Rejection
-from tts_corpus.transcripts.columns import COLUMNS
+from tts_corpus.transcripts.columns import COLUMNS, heading_key
 from tts_corpus.transcripts.evidence import is_number
 from tts_corpus.transcripts.names import is_audio, is_path, publishable, stem_of
 from tts_corpus.transcripts.records import Utterance
+from tts_corpus.transcripts.spans import is_time, read_span, read_time, span_id
 from tts_corpus.transcripts.table import Table
 
 _MOST_WORDS_IN_A_NAME = 6
 _NOT_MEASURED = frozenset({"nan", "na", "n/a", "#n/a", "null", "none", "-"})
 
 
-class _Frames(dict[str, int]):
+class Frames(dict[str, int]):
     """Checks each spelling of a number once; a large file has tens of millions of them."""
 
     def __missing__(self, word: str) -> int:
@@ -32,7 +33,9 @@ class _Frames(dict[str, int]):
         return tuple(map(self.__getitem__, value.split()))
 
 
-def read_rows(table: Table, columns: tuple[str, ...], rejected: list[Rejection]) -> Iterator[Utterance]:
+def read_rows(
+    table: Table, columns: tuple[str, ...], rejected: list[Rejection], kept: Mapping[str, int] | None = None
+) -> Iterator[Utterance]:
     """Read every line. Ids are not yet unique; without an id or audio column they come from line numbers."""
     width, split = len(columns), table.split
     at = {name: columns.index(name) if name in columns else None for name in COLUMNS}
@@ -43,9 +46,14 @@ def read_rows(table: Table, columns: tuple[str, ...], rejected: list[Rejection])
         "speaker": _speaker,
         "language": sys.intern,
         "seconds": _seconds,
-        "durations": _Frames().parse,
+        "durations": Frames().parse,
     }
-    extras = [(name, index, parsers[name]) for index, name in enumerate(columns) if name in parsers]
+    parsed = [(name, index, parsers[name]) for index, name in enumerate(columns) if name in parsers]
+    start_at, end_at = at["start"], at["end"]
+    keys = dict(zip(columns, map(heading_key, table.headings or ()), strict=False))
+    in_milliseconds = [
+        columns.index(name) for name in ("start", "end", "seconds") if keys.get(name, "").endswith("ms")
+    ]
     for number, line in table.lines:
         fields: list[str] = []
         try:
@@ -67,9 +75,21 @@ def read_rows(table: Table, columns: tuple[str, ...], rejected: list[Rejection])
                 utterance.text = utterance.raw_text = fields[raw_at]
             if text_at is not None:
                 utterance.text = fields[text_at] or utterance.raw_text or ""
-            for name, index, parse in extras:
+            for index in in_milliseconds:
+                fields[index] += "e-3" * is_number(fields[index])
+            for name, index, parse in parsed:
                 if fields[index]:
                     setattr(utterance, name, parse(fields[index]))
+            if start_at is not None:
+                end = "" if end_at is None else fields[end_at]
+                utterance.start, utterance.end = read_span(fields[start_at], end, utterance.seconds)
+                # NeMo's lists give whole files an offset of 0, and these keep the ids of whole files.
+                is_part = utterance.start or (utterance.start == 0 and keys.get("start") != "offset")
+                if is_part and utterance.audio and (id_at is None or audio_at is None or not fields[id_at]):
+                    utterance.id = span_id(utterance.audio, utterance.start or 0, utterance.end)
+            if kept:
+                values = table.values(number, line) if table.values else [cell or None for cell in fields]
+                utterance.extra = {name: values[i] if i < len(values) else None for name, i in kept.items()}
             yield utterance
         except ClipError as error:
             clip = fields[clip_at] if clip_at is not None and clip_at < len(fields) else ""
@@ -126,7 +146,10 @@ def _seconds(value: str) -> float | None:
     if value.lower() in _NOT_MEASURED:
         return None
     value = unicodedata.normalize("NFKC", value)
-    seconds = float(value.replace(",", ".")) if is_number(value) else math.nan
+    if is_number(value):
+        seconds = float(value.replace(",", "."))
+    else:
+        seconds = read_time(value) if is_time(value) else math.nan
     if not 0 <= seconds < math.inf:
         raise ClipError("bad_line", f"expected a length in seconds, found {publishable(value)!r}")
     return seconds

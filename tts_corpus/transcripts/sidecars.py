@@ -7,16 +7,11 @@ from pathlib import Path
 
 from tts_corpus.errors import Rejection
 from tts_corpus.transcripts.lines import read_lines
-from tts_corpus.transcripts.names import folded, publishable, stem_of
+from tts_corpus.transcripts.names import folded, format_rank, publishable, stem_of
+from tts_corpus.transcripts.paperwork import has_another_use
 from tts_corpus.transcripts.records import Reading, Transcript, Utterance
 from tts_corpus.transcripts.tree import Listing, Tree, relative
 
-# Text files that come with a corpus and are not its transcript.
-PAPERWORK = re.compile(
-    r"(readme|licen[cs]e|copying|info|notes?|changelog|requirements|vocab|symbols|lexicon|config|rejected"
-    r"|speakers|speaker[-_]info|chapters|books|update)(\.|$)",
-    re.IGNORECASE,
-)
 # Best first. LibriTTS has the first and the last.
 _ENDINGS = (".normalized.txt", ".txt", ".lab", ".original.txt")
 _TIMED_LABEL = re.compile(r"\s*[\d.]+\s+[\d.]+\s+\S+\s*")
@@ -48,7 +43,7 @@ def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, reading: Reading) 
     speakers = _speakers(set(homes))
     rejected: list[Rejection] = []
     utterances = reading.hold(_clips(homes, speakers, audio, sidecars, reading.encoding, rejected))
-    rejected += _orphans(audio, sidecars, len(utterances) + len(rejected))
+    rejected += _orphans(audio, sidecars, reading, len(utterances) + len(rejected))
     columns = ("audio", *["text"] * bool(sidecars), *["speaker"] * bool(speakers))
     layout = "Text files beside the audio" if sidecars else "Audio only"
     return Transcript(folder, layout, columns, utterances, rejected) if utterances else None
@@ -91,7 +86,7 @@ def _clips(
 def _one_format(names: str) -> list[str]:
     """One file for a clip that is there in several formats: .wav, or else lossless."""
     best: dict[str, str] = {}
-    for name in sorted(names.split("/"), key=lambda n: (n[-4:].lower() != ".wav", n[-5:] != ".flac", n)):
+    for name in sorted(sorted(names.split("/")), key=format_rank, reverse=True):
         best.setdefault(stem_of(name), name)
     return list(best.values())
 
@@ -136,12 +131,16 @@ def _speakers(homes: set[str]) -> dict[str, str]:
     return {}
 
 
-def _orphans(audio: Tree, sidecars: Sidecars, last_line: int) -> Iterator[Rejection]:
+def _orphans(audio: Tree, sidecars: Sidecars, reading: Reading, last_line: int) -> Iterator[Rejection]:
     """Report text files that lie among those of other clips and have lost their audio."""
     lost = {stem for stem in sidecars if stem not in audio.audio and f"{stem}_mic1" not in audio.audio}
     homes = {home.path for stem, files in sidecars.items() if stem not in lost for home, _ in files}
-    files = (sidecars[stem][0] for stem in lost if not PAPERWORK.match(stem))
-    orphans = sorted(name for home, name in files if home.path in homes)
+    files = (sidecars[stem][0] for stem in lost)
+    orphans = sorted(
+        name
+        for home, name in files
+        if home.path in homes and not has_another_use(Path(home.path, name), reading)
+    )
     for line, name in enumerate(orphans, last_line + 1):
         detail = f"found no audio file for {publishable(name)}"
         yield Rejection(line, publishable(name.rpartition(".")[0]), "missing_audio", detail)

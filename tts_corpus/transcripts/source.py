@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,9 +11,10 @@ from typing import Any
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.transcripts.ids import file_labels, name_lines, repeated, say_the_same, settle_ids
 from tts_corpus.transcripts.locate import Locator
+from tts_corpus.transcripts.names import folded, owner, split_path
 from tts_corpus.transcripts.prompts import read_prompts
-from tts_corpus.transcripts.reader import read_unsettled
-from tts_corpus.transcripts.records import Transcript, Utterance
+from tts_corpus.transcripts.reader import clip_columns, read_unsettled
+from tts_corpus.transcripts.records import Reading, Transcript, Utterance
 from tts_corpus.transcripts.spool import Spool
 from tts_corpus.transcripts.tree import Tree, relative
 
@@ -40,6 +41,7 @@ class _Found:
         self.transcript, self.split, self.root = transcript, split, locator.tree.root
         self.rejected: dict[int, Rejection] = {}
         self.paths = Spool(self._find(utterance, locator) for utterance in transcript.utterances)
+        locator.warn_of_other_copies()
 
     def _find(self, utterance: Utterance, locator: Locator) -> tuple[str, bool]:
         try:
@@ -52,6 +54,11 @@ class _Found:
 
     def __len__(self) -> int:
         return len(self.paths) - len(self.rejected)
+
+    def __iter__(self) -> Iterator[tuple[Utterance, str, bool]]:
+        for utterance, (path, exact) in zip(self.transcript.utterances, self.paths, strict=True):
+            if utterance.line not in self.rejected:
+                yield utterance, path, exact
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,9 +75,8 @@ class Recordings(Sequence[Recording]):
 
     def __iter__(self) -> Iterator[Recording]:
         for found in self._results:
-            for utterance, (path, _) in zip(found.transcript.utterances, found.paths, strict=True):
-                if utterance.line not in found.rejected:
-                    yield Recording(utterance, path, relative(path, found.root), found.split)
+            for utterance, path, _ in found:
+                yield Recording(utterance, path, relative(path, found.root), found.split)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,19 +94,27 @@ def read_source(
     columns: str | Sequence[str] | None = None,
     encoding: str | None = None,
     audio_dir: Path | None = None,
+    keep: Collection[str] = (),
+    folder_speakers: bool | None = None,
+    not_transcripts: Collection[Path] = (),
 ) -> Source:
     """Read a transcript or a folder for each split, and find each line's audio without opening it.
 
-    Audio is looked for from each transcript's folder, or only in ``audio_dir``.
+    Audio is looked for from each transcript's folder, or only in ``audio_dir``. ``keep`` is the names of
+    the extra columns to read, or "all". ``folder_speakers`` says whether the clips' folders are speakers,
+    where no column names any; None leaves that to the layout. ``not_transcripts`` are files that the
+    caller has another use for, which are never picked from a folder.
     Raises CorpusError as ``read_transcript`` does.
     """
     if audio_dir is not None and not os.path.isdir(audio_dir):
         raise CorpusError(f"--audio-dir {audio_dir} is not a folder.")
+    keep = "all" if keep == "all" else frozenset([keep] if isinstance(keep, str) else keep)
+    others = {Path(path).resolve() for path in not_transcripts}
+    reading = Reading(clip_columns(columns, keep), encoding, Spool, keep, folder_speakers, others)
     tree_at = cache(Tree)
     audio = None if audio_dir is None else tree_at(os.path.abspath(audio_dir))
     unsettled = [
-        read_unsettled(Path(path), columns, encoding, Spool, tree_at(os.path.abspath(path)), audio)
-        for path in paths.values()
+        read_unsettled(Path(path), reading, tree_at(os.path.abspath(path)), audio) for path in paths.values()
     ]
     transcripts = dict(zip(paths, settle_ids(unsettled, Spool, shared_audio=audio is not None), strict=True))
     results = []
@@ -127,13 +141,23 @@ def read_source(
 
 
 def _reject_shared_files(results: Sequence[_Found], labels: Sequence[str]) -> None:
-    """Where several lines lead to one file, keep only those that surely mean it."""
-    shared, claims = repeated(path for found in results for path, _ in found.paths if path), defaultdict(list)
+    """Where several lines lead to one file, or one span of it, keep only those that surely mean it."""
+    has_spans = any("start" in found.transcript.columns for found in results)
+    confused = _confused_recordings(results) if has_spans else set()
+
+    def sound(utterance: Utterance, path: str) -> str | tuple[str, float, float | None]:
+        return path if utterance.start is None or path in confused else (path, utterance.start, utterance.end)
+
+    if has_spans:
+        shared = repeated(sound(utterance, path) for found in results for utterance, path, _ in found)
+    else:
+        shared = repeated(path for found in results for path, _ in found.paths if path)
+    claims = defaultdict(list)
     for index, found in enumerate(results if shared else ()):
-        for utterance, (path, exact) in zip(found.transcript.utterances, found.paths, strict=True):
-            if hash(path) in shared:
-                claims[path].append(((index, utterance), exact))
-    for path, group in claims.items():
+        for utterance, path, exact in found:
+            if hash(key := sound(utterance, path)) in shared:
+                claims[path, key].append(((index, utterance), exact))
+    for (path, _), group in claims.items():
         members, sure = [member for member, _ in group], [member for member, exact in group if exact]
         kept = (sure or members[:1]) if say_the_same(one for _, one in sure or members) else []
         kept_lines = {(index, one.line) for index, one in kept}
@@ -142,3 +166,13 @@ def _reject_shared_files(results: Sequence[_Found], labels: Sequence[str]) -> No
         for index, one in members:
             if (index, one.line) not in kept_lines:
                 results[index].rejected[one.line] = Rejection(one.line, one.id, "ambiguous_audio", detail)
+
+
+def _confused_recordings(results: Sequence[_Found]) -> set[str]:
+    """Files that were taken for two recordings, such as anna/talk.wav and ben/talk.wav."""
+    meant, guessed = defaultdict(set), set()
+    for utterance, path, exact in (line for found in results for line in found):
+        meant[path].add(owner(folded(split_path(utterance.audio or "")[0]).split("/")))
+        if not exact:
+            guessed.add(path)
+    return {path for path in guessed if len(meant[path] - {""}) > 1}

@@ -1,15 +1,15 @@
 """Cuts a transcript into rows of fields, and sets its header and titles aside."""
 
-import json
 import logging
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.transcripts.columns import heading_columns, is_header
+from tts_corpus.transcripts.json_lines import JsonFields
 from tts_corpus.transcripts.names import is_audio, looks_like_id
 from tts_corpus.transcripts.records import Holder, NoIdsError
 from tts_corpus.transcripts.separators import (
@@ -30,10 +30,7 @@ JSON_LINES = "JSON Lines"
 _SAMPLE_LINES = 400
 _FESTIVAL_LINE = re.compile(r'\s*\(\s*([^\s"]+)\s*"(.*)"\s*\)\s*')
 _JSON_LINE = re.compile(r'\s*\{\s*"')
-# Numbers stay as they were written: an id of 1.10 is not 1.1.
-_JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
 _EMPTY = " \t|,;\xa0\u3000\x1a"
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _log = logging.getLogger(__name__)
 
 
@@ -41,7 +38,8 @@ _log = logging.getLogger(__name__)
 class Table:
     """The data lines of a file. ``split`` gives a line's fields or raises ClipError.
 
-    ``separator`` is a character, FESTIVAL, JSON_LINES, or None for a single column.
+    ``separator`` is a character, FESTIVAL, JSON_LINES, or None for a single column. Where cells have
+    types, ``values`` gives them from a line's number and text.
     """
 
     path: Path
@@ -49,6 +47,8 @@ class Table:
     lines: Sequence[Line]
     split: Splitter
     headings: list[str] | None = None
+    values: Callable[[int, str], Sequence[object]] | None = None
+    late_keys: list[str] = field(default_factory=list)
 
     def sample(self) -> list[Row]:
         """Rows from all over the file, with one of each width however rare."""
@@ -82,7 +82,7 @@ def read_table(path: Path, text: Iterable[str], columns: Sequence[str] | None, h
     if re.match(r'\s*\[\s*(\{\s*("|$)|$)', sample[0]):
         raise CorpusError(f"{path} is a JSON array. Write one object a line, as jq -c '.[]' does.")
     if 2 * sum(bool(_JSON_LINE.match(line)) for line in sample) >= len(sample):
-        table = _json_table(path, lines)
+        table = json_table(path, lines)
     elif 2 * sum(bool(_FESTIVAL_LINE.fullmatch(line)) for line in sample) >= len(sample):
         table = Table(path, FESTIVAL, lines, _split_festival)
     else:
@@ -95,6 +95,10 @@ def read_table(path: Path, text: Iterable[str], columns: Sequence[str] | None, h
             table = Table(path, SPACE, lines, _space_splitter(sample))
         else:
             table = _delimited_table(path, lines, separator, sample, hold)
+    return set_head_aside(table, hold)
+
+
+def set_head_aside(table: Table, hold: Holder) -> Table:
     if head := _read_head(table):
         table.lines = hold(islice(table.lines, head, None))
     return table
@@ -134,45 +138,11 @@ def _space_splitter(sample: Sequence[str]) -> Splitter:
     return lambda line: line.strip().split(maxsplit=1)
 
 
-def _json_object(line: str) -> dict[str, object]:
-    try:
-        value = _JSON.decode(line.rstrip(", "))
-    except (ValueError, RecursionError) as error:
-        raise ClipError("bad_line", f"the line is not valid JSON: {error}") from error
-    if not isinstance(value, dict):
-        raise ClipError("bad_line", "the line is not a JSON object")
-    return value
-
-
-def _json_table(path: Path, lines: Sequence[Line]) -> Table:
-    keys: dict[str, None] = {}
+def json_table(path: Path, lines: Sequence[Line]) -> Table:
     # One line for each number of keys as well, for a key that few lines have.
-    for _, line in [*spread(lines), *{line[1].count('":'): line for line in lines}.values()]:
-        try:
-            keys.update(dict.fromkeys(_json_object(line)))
-        except ClipError:
-            continue  # It is rejected when the whole file is read.
-
-    def split(line: str) -> list[str]:
-        record = _json_object(line)
-        if str(record.get("offset") or "").strip("0.-"):
-            raise ClipError("audio_segment", "the line has an offset into a longer file; cut the clip out")
-        fields = [_json_field(record.get(key)) for key in keys]
-        if "\\u" in line and _UNSTORABLE.search("".join(fields)):
-            raise ClipError("bad_line", "the line has a \\u escape that is not a character")
-        return fields
-
-    return Table(path, JSON_LINES, lines, split, list(keys))
-
-
-def _json_field(value: object) -> str:
-    if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, list):
-        return " ".join(item for item in value if isinstance(item, str))
-    if isinstance(value, dict):  # The form in which datasets writes an audio column.
-        return _json_field(value.get("path") if isinstance(value.get("path"), str) else None)
-    return "" if value is None else str(value)
+    sample = [*spread(lines), *{line[1].count('":'): line for line in lines}.values()]
+    fields = JsonFields(line for _, line in sample)
+    return Table(path, JSON_LINES, lines, fields.split, fields.keys, fields.values, fields.late_keys)
 
 
 def _read_head(table: Table) -> int:
@@ -198,7 +168,7 @@ def _read_head(table: Table) -> int:
 
 def _filled(table: Table, line: str) -> list[str]:
     try:
-        return [field for field in table.split(line) if field]
+        return [cell for cell in table.split(line) if cell]
     except ClipError:
         return []
 
@@ -212,7 +182,7 @@ def _is_header(table: Table, fields: list[str], below: list[list[str]], wide: bo
     rows = [row for row in below if len(row) > 1]
     if not rows or table.separator == SPACE or len(fields) < len(rows[0]):
         return False
-    if any(re.search(r"\d|[.?!。]$", field) or len(field.split()) > 3 or is_audio(field) for field in fields):
+    if any(re.search(r"\d|[.?!。]$", cell) or len(cell.split()) > 3 or is_audio(cell) for cell in fields):
         return False
     if len(rows) > 1 and set(heading_columns(fields)) != {"ignore"}:
         return all(looks_like_id(row[0]) for row in rows)

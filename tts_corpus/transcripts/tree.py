@@ -5,13 +5,29 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice
 
-from tts_corpus.transcripts.names import AUDIO_EXTENSIONS, folded
+from tts_corpus.transcripts.names import AUDIO_EXTENSIONS, folded, is_audio, stem_of
 
-# Workbooks are listed so that a folder whose text is in one is not taken for audio alone.
+# Workbooks that we cannot read are listed too, so that their folder is not taken for audio alone.
 TEXT_EXTENSIONS = frozenset(
-    {"txt", "lab", "csv", "tsv", "psv", "list", "jsonl", "json", "data", "cleaned", "scp", "xlsx", "ods"}
+    {
+        "txt",
+        "lab",
+        "csv",
+        "tsv",
+        "psv",
+        "list",
+        "jsonl",
+        "json",
+        "data",
+        "cleaned",
+        "scp",
+        "xlsx",
+        "ods",
+        "xls",
+        "trn",
+    }
 )
 _BARE_NAMES = frozenset({"text", "metadata", "prompts", "transcript", "transcripts"})
 # A search gives up after this many entries in folders that hold nothing of a corpus.
@@ -67,7 +83,8 @@ class Tree:
     def listings(self) -> list[Listing]:
         """Every folder under the root, nearest first. One that links lead to is listed once."""
         real_root = os.path.realpath(self.root)
-        found, seen, budget = [], {real_root}, MAX_UNRELATED_ENTRIES
+        found: list[Listing] = []
+        seen, budget = {real_root}, MAX_UNRELATED_ENTRIES
         queue, links = deque([(self.root, real_root)]), deque[str]()
         while queue or links:
             if budget < 0:
@@ -83,6 +100,9 @@ class Tree:
             else:
                 path, real = queue.popleft()
             listing = self.listing(path)
+            # An export that was saved inside its source is no part of the source.
+            if found and {"export.json", "vocab.txt"} <= set(listing.texts):
+                continue
             found.append(listing)
             if not listing.audio:
                 budget -= listing.unrelated + 1
@@ -112,6 +132,13 @@ def relative(path: str, root: str) -> str:
     """A name for a file that is safe to publish: from the root down, or else its last part alone."""
     name = path[len(root) :].replace(os.sep, "/") if path.startswith(root) else os.path.basename(path)
     return name if name.isascii() else name.encode(errors="replace").decode()
+
+
+def stems_in(folder: str) -> list[str]:
+    """The folded stems of the audio among a folder's first entries. The rest are not read."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [folded(stem_of(entry.name)) for entry in islice(entries, 500) if is_audio(entry.name)]
+    return []
 
 
 def _is_unlisted(name: str) -> bool:

@@ -1,0 +1,56 @@
+"""Lines that stand for a part of a recording: their times and their ids."""
+
+import math
+import re
+import unicodedata
+
+from tts_corpus.errors import ClipError
+from tts_corpus.transcripts.names import USUAL_PLACES, folded, publishable, split_path, stem_of
+
+_TIME = re.compile(
+    r"(?:(?:(\d{1,6}):)?(\d{1,6}):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?|\.\d+)([eE][-+]?\d+)? ?s?"
+)
+
+
+def is_time(value: str) -> bool:
+    return bool(_TIME.fullmatch(value))
+
+
+def read_time(value: str) -> float:
+    """Seconds, from a number or from hh:mm:ss.mmm. Raises ClipError."""
+    seconds = math.inf
+    if match := _TIME.fullmatch(unicodedata.normalize("NFKC", value).removeprefix("+")):
+        hours, minutes, rest, exponent = match.groups("")
+        seconds = int(hours or 0) * 3600 + int(minutes or 0) * 60 + float(rest.replace(",", ".") + exponent)
+    if seconds > 1e9:
+        raise ClipError(
+            "bad_span", f"expected a time in seconds or hh:mm:ss.mmm, found {publishable(value)!r}"
+        )
+    return round(seconds, 9)
+
+
+def read_span(start: str, end: str, seconds: float | None) -> tuple[float | None, float | None]:
+    """The start and the end, from the cells of a line. An end wins over a length. Raises ClipError."""
+    if not start:
+        if end:
+            raise ClipError("bad_span", "the line has an end and no start")
+        return None, None
+    first = read_time(start)
+    # Kaldi writes -1 for the end of the recording.
+    if re.fullmatch(r"-1(\.0*)?", end) or (not end and seconds is None):
+        return first, None
+    last = read_time(end) if end else round(first + (seconds or 0), 9)
+    if last <= first:
+        raise ClipError(
+            "bad_span", f"the span ends at {last:.10g} s, which is not after its start at {first:.10g} s"
+        )
+    return first, last
+
+
+def span_id(audio: str, start: float, end: float | None) -> str:
+    """An id made from this line alone, so that no other line can change it. Times are in milliseconds."""
+    folder = split_path(audio)[0]
+    parts = [] if folder.startswith(("/", "~")) or ":" in folder else folder.split("/")
+    owners = [part for part in parts if folded(part) not in (*USUAL_PLACES, ".", "..")]
+    last = "end" if end is None else f"{round(end * 1000):08d}"
+    return "/".join([*owners, f"{stem_of(audio)}_{round(start * 1000):08d}_{last}"])
