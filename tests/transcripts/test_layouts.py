@@ -147,21 +147,17 @@ def test_under_unknown_headings_the_values_decide(read, header, caplog):
     [
         ("a|red|blue\nb|green|pink", {"id,speaker,text", "id,text,speaker"}),
         ("a|hello|anna\nb|hello|ben", {"id,speaker,text", "id,text,speaker"}),
-        (
-            "a.wav|Go now.|0|1\nb.wav|Stay.|2|0",
-            {"audio,text,speaker,language", "audio,text,language,speaker"},
-        ),
         ("a|cat|k æ t\nb|fish|f ɪ ʃ", {"id,speaker,text", "id,text,phones"}),
-        ("a|anna|happy|who left the gate open", {"id,speaker,ignore,text"}),
         ("\n".join(f"c{n}|{w}og|It is a thing." for n, w in enumerate("bcdfhjlt")), {"id,ignore,text"}),
         ("a|12|twelve\nb|7|seven", {"id,raw_text,text", "id,speaker,text"}),
         ("a|1.5\nb|2.25", {"id,text"}),
-        ("a|Go away now.|angry\nb|What a day.|happy", {"id,text,ignore"}),
         (
             "\n".join(f"c{n}|El tren sale pronto.|We leave by rail." for n in range(9)),
             {"id,text,ignore", "id,raw_text,text"},
         ),
-        ("\n".join(f"c{n}|The train is late.|{2000 + 37 * n}" for n in range(60)), {"id,text,ignore"}),
+        ("t.wav|0|2.5|Go now.\nt.wav|2.5|4|Stay.", {"audio,start,end,text", "audio,start,duration,text"}),
+        ("t.wav|7|2|Go now.\nt.wav|9|4|Stay.", {"audio,start,duration,text"}),
+        ("a|Go now.|-0.5|0.25|x\nb|Stay.|-2.5|0.5|y", {"id,text,ignore,seconds,speaker"}),
     ],
 )
 def test_doubt_stops_with_values_of_columns_that_work(read, content, choices):

@@ -1,7 +1,8 @@
-"""Reading other aligners' files: Praat TextGrids, HTS labels and arrays of frame counts."""
+"""Reading other aligners' files: Praat TextGrids, HTS or Julius labels and arrays of frame counts."""
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, NamedTuple
@@ -10,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.text.marks import is_pause
 from tts_corpus.transcripts.lines import read_lines
 
-SUFFIXES = (".textgrid", ".lab", ".npy")
+SUFFIXES = (".textgrid", ".interval", ".lab", ".npy")
 
 _HTS_TICKS_PER_SECOND = 10_000_000
-_HTS_LINE = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+(\S+?)(?:\[(\d+)\])?(?:\s.*)?")
+_TIME = r"\d{1,18}(?:\.\d*)?"
+_HTS_LINE = re.compile(rf"\s*({_TIME})\s+({_TIME})\s+(\S+?)(?:\[(\d+)\])?(?:\s.*)?")
 _HTS_CONTEXT = re.compile(r"[^-]*-([^+]+)\+")
 _LONG_FORM_TIME = re.compile(
     r"^(\s*xm(?:in|ax) ?= ?)(-[\d.]+(?:e[-+]?\d+)?|[\d.]+e[-+]?\d+)", re.MULTILINE | re.IGNORECASE
@@ -32,7 +35,7 @@ class Interval(NamedTuple):
 
 def read_intervals(path: Path) -> list[Interval]:
     """The phones of a TextGrid or an HTS label file. Time that has no label gets an empty one."""
-    spans = _textgrid(path) if path.suffix.lower() == ".textgrid" else _hts(path)
+    spans = _textgrid(path) if path.suffix.lower() in (".textgrid", ".interval") else _hts(path)
     intervals, reached = [], 0.0
     for start, end, label in spans:
         if start < reached - _SLACK_SECONDS or not start <= end < math.inf:
@@ -44,6 +47,13 @@ def read_intervals(path: Path) -> list[Interval]:
     if not intervals:
         raise _bad(path, "it holds no intervals")
     return intervals
+
+
+def split_syllables(intervals: Sequence[Interval], tokens: Sequence[str]) -> bool:
+    """Whether the tokens are syllables of Pinyin, and the labels the same syllables' initials and finals."""
+    labels = [interval.label for interval in intervals if not is_pause(interval.label)]
+    tones = [label[-1] for label in labels if label[-1].isdigit()]
+    return len(labels) > len(tokens) and tones == [token[-1:] for token in tokens]
 
 
 def read_array(path: Path, reason: str) -> NDArray[Any]:
@@ -79,6 +89,8 @@ def _textgrid(path: Path) -> list[tuple[float, float, str]]:
         tiers = {tier["name"]: tier["entries"] for tier in grid["tiers"] if tier["class"] == "IntervalTier"}
         # The Montreal Forced Aligner writes "speaker - phones" where a file has several speakers.
         names = [name for name in tiers if re.search(r"(^|\W)phone(me)?s?$", name, re.IGNORECASE)]
+        # Baker's corpus has one tier, which is named after the file.
+        names = names or [name for name in tiers if len(tiers) == 1 and name.lower().endswith(".interval")]
         spans = [(float(start), float(end), label) for name in names for start, end, label in tiers[name]]
     except (errors.PraatioException, ValueError, LookupError, TypeError) as error:
         raise _bad(path, "it is not a whole TextGrid in text format") from error
@@ -96,14 +108,22 @@ def _plain_time(match: re.Match[str]) -> str:
 
 
 def _hts(path: Path) -> list[tuple[float, float, str]]:
+    matches = []
+    for number, line in enumerate(_lines(path), 1):
+        if match := _HTS_LINE.fullmatch(line):
+            matches.append(match)
+        elif line.strip():
+            raise _bad(
+                path, f"line {number} is {line[:40]!r}, not 'start end label' in seconds or units of 100 ns"
+            )
+    # Julius writes seconds. Counted in ticks, a clip that ends so early would last under 10 ms.
+    in_seconds = any("." in match[2] for match in matches) and float(matches[-1][2]) < 100_000
     spans: list[tuple[float, float, str]] = []
     last_state = None
-    for number, line in enumerate(_lines(path), 1):
-        if not line.strip():
-            continue
-        if not (match := _HTS_LINE.fullmatch(line)):
-            raise _bad(path, f"line {number} is {line[:40]!r}, not 'start end label' in units of 100 ns")
-        start, end = (int(ticks) / _HTS_TICKS_PER_SECOND for ticks in match.group(1, 2))
+    for match in matches:
+        start, end = (
+            float(time) / (1 if in_seconds else _HTS_TICKS_PER_SECOND) for time in match.group(1, 2)
+        )
         state = int(match[4]) if match[4] else None
         if state is not None and last_state is not None and state > last_state:
             start = spans.pop()[0]

@@ -35,6 +35,13 @@ def parse_columns(columns: str | Sequence[str], keep: Collection[str] = ()) -> t
     """Check the value of --columns, in which a name that is not ours must be kept. Raises OptionError."""
     given = (name.strip() for name in (columns.split(",") if isinstance(columns, str) else columns))
     names = tuple({"duration": "seconds", "offset": "start"}.get(name, name) for name in given)
+    if pairs := pairs_of(names):
+        if not all("=" in name for name in names) or not pairs.keys() <= _HEADINGS.keys():
+            raise OptionError(
+                f"--columns {','.join(names)} must be pairs such as text=sentence, of our name for a column "
+                f"and its heading. Our names are {', '.join(_HEADINGS)}."
+            )
+        return names
     for name in names:
         if name not in COLUMNS and not (name and (keep == "all" or name in keep)):
             raise OptionError(
@@ -46,6 +53,12 @@ def parse_columns(columns: str | Sequence[str], keep: Collection[str] = ()) -> t
     if "end" in names and "start" not in names:
         raise OptionError("--columns names end and no start. A span needs a start.")
     return names
+
+
+def pairs_of(columns: Sequence[str] | None) -> dict[str, str]:
+    """The heading for each of our columns, where --columns is of the form text=sentence."""
+    pairs = (name.partition("=") for name in columns or () if "=" in name)
+    return {ours.strip(): theirs.strip() for ours, _, theirs in pairs}
 
 
 def extra_columns(

@@ -1,11 +1,14 @@
 """What the values of a column show about its meaning."""
 
 import re
+import statistics
+import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from tts_corpus.transcripts.names import is_audio, is_command, is_path
 from tts_corpus.transcripts.separators import most
+from tts_corpus.transcripts.spans import is_time
 
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 _NUMBERS = re.compile(r"\[?\d[\d\s.,]*\]?")
@@ -25,11 +28,22 @@ _LANGUAGE = re.compile(
     r"(?:[-_](?:[a-z]{2}|mix_en))?",
     re.IGNORECASE,
 )
-_STYLE = re.compile(
-    r"neutral|happy|sad|angry|anger|surprised?|fear(?:ful)?|disgust(?:ed)?|calm|amused|sleepy|excited"
-    r"|whisper|train|test|dev|val|valid|validation|true|false",
+# Emotions, styles and splits, in the languages of the public corpora that label them.
+STYLE = re.compile(
+    r"neutral|neutrality|happy|happiness|joy(?:ful)?|sad(?:ness)?|angry|anger|surprised?|fear(?:ful)?|afraid"
+    r"|disgust(?:ed)?|calm|amused|sleepy|sleepiness|excited|bored(?:om)?|frustrat(?:ed|ion)|contempt|anxious"
+    r"|confused|cheerful|laughing|narration|whisper(?:ing|ed)?|shouting|neu|hap|ang|sur|fea|dis|exc|fru"
+    r"|positive|negative|train|test|dev|val|valid|validation|true|false"
+    r"|中立|中性|平静|生气|愤怒|快乐|开心|高兴|伤心|悲伤|难过|惊喜|惊讶|恐惧|害怕|厌恶"
+    r"|通常|喜び|怒り|悲しみ|驚き|恐れ|嫌悪|중립|기쁨|행복|슬픔|분노|놀람|공포|불안|혐오"
+    r"|wut|wütend|ärger|freude|fröhlich|trauer|traurig|angst|ekel|langeweile|überrascht"
+    r"|neutre|joie|colère|tristesse|peur|dégoût|neutr[oa]|alegr[ií]a|feliz|tristeza|triste|ira|enojo|raiva"
+    r"|miedo|medo|asco|sorpresa|surpresa|gioia|rabbia|tristezza|paura|disgusto"
+    r"|нейтральн\w+|радость|грусть|злость|гнев|страх|удивление|отвращение",
     re.IGNORECASE,
 )
+_PAUSE = re.compile(r"sil[BE]?|pau|spn?|<.+>")
+_PINYIN_TOKEN = re.compile(r"[a-zü:]{1,7}[1-6]|[zcs]h|[b-df-hj-np-tw-z]|sil|sp\d?|#\d|\W+")
 # A row's two texts are compared for this many rows at most: that is plenty, and comparing is slow.
 _COMPARED_ROWS = 60
 
@@ -53,7 +67,7 @@ def _is_phrase(value: str) -> bool:
     return value.count(" ") > value[-1].isdigit() and not value.istitle()
 
 
-class Column:
+class Cells:
     """The sampled cells of one column. A trait goes by most cells, so that one bad line changes nothing."""
 
     def __init__(self, cells: Sequence[str]) -> None:
@@ -122,7 +136,7 @@ class Column:
 
     @cached_property
     def styles(self) -> bool:
-        return self._most(_STYLE.fullmatch)
+        return self._most(STYLE.fullmatch)
 
     @cached_property
     def wordiness(self) -> int:
@@ -158,6 +172,38 @@ class Column:
         spaced = len(self.tokens) > len(self.values[:_COMPARED_ROWS])
         return spaced and bool(vowels) and bool(others) and len(vowels | others) >= 0.9 * len(symbols)
 
+    @property
+    def unlike_writing(self) -> bool:
+        """Phones of any set. Beside a column of finer phones, Pinyin may still be the text."""
+        return self.surely_phones or self._is_pinyin or self._is_spaced_sounds
+
+    @property
+    def _is_pinyin(self) -> bool:
+        toned = sum(map(bool, map(_TONED_SYLLABLE.fullmatch, self.tokens)))
+        if len(self.tokens) < 2 * len(self.values[:_COMPARED_ROWS]) or 3 * toned <= len(self.tokens):
+            return False
+        return sum(map(bool, map(_PINYIN_TOKEN.fullmatch, self.tokens))) >= 0.9 * len(self.tokens)
+
+    @property
+    def _is_spaced_sounds(self) -> bool:
+        """Tokens far shorter than the words of any language, in whatever set of phones."""
+        if self.token_length > 3 or _UNSPACED_SCRIPT.search("".join(self.tokens)):
+            return False
+        tokens = (token for token in self.tokens if not _PAUSE.fullmatch(token))
+        sizes = [
+            size
+            for token in tokens
+            if (size := sum(unicodedata.category(c) in ("Ll", "Lu", "Lo") for c in token))
+        ]
+        if len(sizes) < max(12, 4 * len(self.values[:_COMPARED_ROWS])):
+            return False
+        long = sum(size > 3 for size in sizes)
+        return (
+            sum(sizes) <= 1.8 * len(sizes)
+            and sizes.count(1) >= 0.4 * len(sizes)
+            and long <= 0.02 * len(sizes)
+        )
+
     @cached_property
     def short_tokens(self) -> bool:
         """Short symbols between spaces: phones of some set, or perhaps just short words."""
@@ -175,7 +221,32 @@ class Column:
         """IPA in which spaces part words and not phones, as in VITS's cleaned lists."""
         return self._most(_IPA.search) and self.token_length > 2.5
 
-    def spells_out(self, text: "Column") -> bool:
+    @cached_property
+    def times(self) -> bool:
+        return not self.empty and all(map(is_time, self.values))
+
+    @cached_property
+    def labels(self) -> bool:
+        """Whole numbers or a few short names, which nobody would take for a clip's words."""
+        if self.numeric:
+            return not self.fractional
+        is_more = self.sentences or self.paths or self.number_lists or self.surely_phones or self.languages
+        return self.styles or (self.repeated and self.wordiness < 2 and not is_more)
+
+    def measures(self, text: "Cells") -> bool:
+        """Whether these numbers grow with the length of ``text``, as counts of letters or frames do."""
+        pairs = [(int(n), words) for n, words in _pairs(self, text) if n.isdecimal() and len(n) < 12]
+        numbers, lengths = [n for n, _ in pairs], [len(words) for _, words in pairs]
+        if len(set(numbers)) < 2:
+            return False
+        if most([n == len(words) for n, words in pairs]) or all(
+            n == len(words.split()) for n, words in pairs
+        ):
+            return True
+        is_enough = len(pairs) >= 8 and len(set(numbers)) > 4 and len(set(lengths)) > 4
+        return is_enough and statistics.correlation(numbers, lengths) > 0.9
+
+    def spells_out(self, text: "Cells") -> bool:
         """Whether these may be the phones of ``text``: short, and more of them than it has words."""
         if self.surely_phones or self.romanises(text):
             return True
@@ -183,23 +254,25 @@ class Column:
         finer = [len(phones.split()) >= 1.5 * len(words.split()) for phones, words in pairs]
         return self.short_tokens and not self.ipa_words and (most(finer) or not pairs)
 
-    def romanises(self, text: "Column") -> bool:
+    def romanises(self, text: "Cells") -> bool:
         """Whether these are numbered syllables, as in pinyin, one for each character of ``text``."""
         return most(
             [
-                len(_UNSPACED_SCRIPT.findall(characters)) == len(_TONED_SYLLABLE.findall(syllables)) > 0
+                sum(map(str.isalpha, _UNSPACED_SCRIPT.findall(characters)))
+                == len(_TONED_SYLLABLE.findall(syllables))
+                > 0
                 for syllables, characters in _pairs(self, text)
             ]
         )
 
-    def normalises(self, raw: "Column") -> bool:
+    def normalises(self, raw: "Cells") -> bool:
         """Whether these may be the sentences of ``raw`` written out, and not a label or a translation."""
         pairs = _pairs(raw, self)
         alike = sum(_alike(before, after) for before, after in pairs)
         return 2 * alike >= len(pairs) or (self.ipa_words and raw.wordiness >= 2)
 
 
-def _pairs(first: Column, second: Column) -> list[tuple[str, str]]:
+def _pairs(first: Cells, second: Cells) -> list[tuple[str, str]]:
     pairs = [pair for pair in zip(first.cells, second.cells, strict=True) if all(pair)]
     return pairs[:: len(pairs) // _COMPARED_ROWS + 1]
 

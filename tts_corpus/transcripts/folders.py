@@ -1,113 +1,169 @@
-"""What a folder means as a source: a transcript in it, text files beside the audio, or audio alone."""
+"""What a folder means as a source: transcripts in it, text files beside the audio, or audio alone."""
 
 import logging
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.transcripts.columns import has_words
+from tts_corpus.transcripts.corpora import TRANSCRIPT_NAMES
 from tts_corpus.transcripts.files import read_file
 from tts_corpus.transcripts.names import folded, stem_of
 from tts_corpus.transcripts.paperwork import has_another_use
-from tts_corpus.transcripts.records import NoIdsError, Reading, Transcript
-from tts_corpus.transcripts.sidecars import find_sidecars, read_clips, sidecar_stem
+from tts_corpus.transcripts.parts import join_parts, several_transcripts
+from tts_corpus.transcripts.records import NoIdsError, ReadOptions, Transcript
+from tts_corpus.transcripts.sidecars import find_sidecars, read_clips, read_json_clips, sidecar_stem
 from tts_corpus.transcripts.tree import Listing, Tree
 
-_MOST_LISTED = 8
+_MOST_FAILED_TRIES = 100
+_SPLIT_NAME = re.compile(
+    r"(?<![a-z])(train|training|dev|test|val|valid|validation|eval)(?![a-z])", re.IGNORECASE
+)
+_log = logging.getLogger(__name__)
 
 
-def read_folder(folder: Path, reading: Reading, tree: Tree, audio: Tree) -> Transcript:
+def read_folder(folder: Path, options: ReadOptions, tree: Tree, audio: Tree) -> Transcript:
     """``tree`` indexes the folder, and ``audio`` the place of its audio, which is usually the same."""
     for name in ("metadata.csv", "wav.scp"):
         if (folder / name).is_file():
-            return read_file(folder / name, reading)
+            return read_file(folder / name, options)
     near = [listing for listing in (tree.below([]), tree.below(["etc"])) if listing]
-    search = _Search(folder, reading, tree, audio)
+    search = _Search(folder, options, tree, audio)
     if transcript := search.among(near):
+        if (own := search.count_sidecars()) > len(transcript.utterances) + len(transcript.rejected):
+            _log.warning(
+                "Reading %s, though %d clips have a text file of their own. To read those, move it away.",
+                *(transcript.path, own),
+            )
         return transcript
     if tree.gave_up or audio.gave_up:
         raise CorpusError(f"{folder} holds too many other files to search. Name the corpus's own folder.")
     sidecars = find_sidecars(tree, audio)
-    if sidecars and (transcript := read_clips(folder, audio, sidecars, reading)):
+    if sidecars and (transcript := read_clips(folder, audio, sidecars, options)):
+        return transcript
+    if transcript := read_json_clips(folder, audio, options):
         return transcript
     deeper = [listing for listing in tree.listings if not any(listing is one for one in near)]
-    if not search.unreadable and (transcript := search.among(deeper)):
+    if not search.unreadable and (transcript := search.among(sorted(deeper, key=lambda one: one.path))):
         return transcript
     # Going on without the text because its ids match no file would hide the fault.
-    if transcript := _only(folder, search.unreadable or search.unmatched):
-        return transcript
-    transcript = read_clips(folder, audio, {}, reading)
+    if doubtful := search.unreadable or search.unmatched:
+        if len(doubtful) > 1:
+            raise several_transcripts(folder, list(doubtful), _first_error(doubtful.values()))
+        [only] = doubtful.values()
+        if isinstance(only, CorpusError):
+            raise only
+        return only
+    transcript = read_clips(folder, audio, {}, options)
     if transcript is None:
         raise CorpusError(f"{folder} holds no transcript and no audio. Name the transcript file itself.")
     if search.passed_over:
-        logging.getLogger(__name__).warning(
-            "%s: reading the audio with no text. If %s is its transcript, name that file.",
-            folder,
-            search.passed_over[0],
-        )
+        _log.warning("%s: reading the audio with no text. %s", folder, search.passed_over[0])
     return transcript
 
 
-Candidates = dict[str, Transcript | CorpusError]
+def _first_error(candidates: Iterable[Transcript | CorpusError]) -> str:
+    return next((f"\n{one}" for one in candidates if isinstance(one, CorpusError)), "")
 
 
 class _Search:
     """Tries the text files of a folder as transcripts, and remembers those that nearly were."""
 
-    def __init__(self, folder: Path, reading: Reading, tree: Tree, audio: Tree) -> None:
-        self._folder, self._reading, self._tree, self._audio = folder, reading, tree, audio
-        self.unreadable: Candidates = {}
-        self.unmatched: Candidates = {}
+    def __init__(self, folder: Path, options: ReadOptions, tree: Tree, audio: Tree) -> None:
+        self._folder, self._options, self._tree, self._audio = folder, options, tree, audio
+        self._found: list[str] = []
+        self.unreadable: dict[str, Transcript | CorpusError] = {}
+        self.unmatched: dict[str, Transcript | CorpusError] = {}
         self.passed_over: list[str] = []
 
     def among(self, listings: Iterable[Listing]) -> Transcript | None:
-        """The one file here that gives text for audio that exists."""
-        found: Candidates = {}
-        for listing in listings:
-            for name in sorted(listing.texts):
-                if len(found) > _MOST_LISTED or len(self.unmatched) + len(self.passed_over) > 100:
-                    break
-                if not (name.endswith(".lab") or self._is_sidecar(name)):
-                    self._try(listing.path[len(self._tree.root) :] + name, found)
-        if all(isinstance(candidate, CorpusError) for candidate in found.values()):
-            self.unreadable |= found
-            return None
-        return _only(self._folder, found)
+        """The files here that give text for audio that exists, joined if they are several."""
+        parts = chain.from_iterable(map(self._in_folder, listings))
+        first = list(islice(parts, 2))
+        if len(first) < 2:
+            if first and self.unreadable:
+                names = [*self._found, *self.unreadable]
+                raise several_transcripts(self._folder, names, _first_error(self.unreadable.values()))
+            return first[0] if first else None
+        transcript = join_parts(self._folder, chain(first, parts), self._options, self._audio)
+        for name, error in self.unreadable.items():
+            if isinstance(error, CorpusError) and _kind(name) in map(_kind, self._found):
+                raise error
+        if self.unreadable:
+            _log.warning(
+                "%d files are passed over. The first:%s",
+                len(self.unreadable),
+                _first_error(self.unreadable.values()),
+            )
+        return transcript
+
+    def count_sidecars(self) -> int:
+        return sum(self._is_sidecar(name) for listing in self._tree.listings for name in listing.texts)
+
+    def _in_folder(self, listing: Listing) -> Iterator[Transcript]:
+        prefix, before = listing.path[len(self._tree.root) :], len(self._found)
+        for name in (name for name in TRANSCRIPT_NAMES if name in listing.texts):
+            if transcript := self._try(prefix + name):
+                yield transcript
+                return
+        failed = 0
+        for name in sorted(listing.texts):
+            if failed > _MOST_FAILED_TRIES or (
+                not self._found and len(self.passed_over) > _MOST_FAILED_TRIES
+            ):
+                break
+            if name in TRANSCRIPT_NAMES or name.endswith((".lab", ".trn")) or self._is_sidecar(name):
+                continue
+            transcript = self._try(prefix + name)
+            failed += transcript is None
+            # Lists of splits are no parts of one list: joining them would train on the held-out clips.
+            own = self._found[before:]
+            if (
+                transcript
+                and len(own) > 1
+                and any(_SPLIT_NAME.search(Path(one).name) for one in (own[0], own[-1]))
+            ):
+                advice = " A list of held-out clips goes in --validation-transcript or --test-transcript."
+                rest = [
+                    prefix + other
+                    for other in sorted(listing.texts)
+                    if other > name and _SPLIT_NAME.search(other)
+                ]
+                raise several_transcripts(self._folder, own + rest, advice)
+            if transcript:
+                yield transcript
 
     def _is_sidecar(self, name: str) -> bool:
-        stem = sidecar_stem(name)
+        stem = sidecar_stem(name.removesuffix(".json") + ".txt" if name.endswith(".json") else name)
         return stem is not None and (stem in self._audio.audio or f"{stem}_mic1" in self._audio.audio)
 
-    def _try(self, name: str, found: Candidates) -> None:
-        if has_another_use(self._folder / name, self._reading):
-            return
+    def _try(self, name: str) -> Transcript | None:
+        if has_another_use(self._folder / name, self._options):
+            return None
         try:
-            transcript = read_file(self._folder / name, self._reading)
+            transcript = read_file(self._folder / name, self._options)
         except OptionError:
             raise
-        except NoIdsError:
-            self.passed_over.append(name)
+        except NoIdsError as error:
+            self.passed_over.append(f"If {name} is its transcript, it lacks the clips' names: {error}")
         except CorpusError as error:
             # It may be the transcript, in need of --columns or --encoding.
-            (self.unmatched if name.endswith((".json", ".xlsx", ".ods")) else found)[name] = error
+            is_other = name.endswith((".json", ".xlsx", ".xls", ".ods"))
+            (self.unmatched if is_other else self.unreadable)[name] = error
         else:
             stems = (folded(stem_of(one.audio or one.id)) for one in transcript.utterances)
             if not has_words(transcript.columns):
-                self.passed_over.append(name)
-            elif any(stem in self._audio.audio for stem in stems):
-                found[name] = transcript
+                self.passed_over.append(f"If {name} is its transcript, name that file.")
+            elif any(stem in self._audio.audio or f"{stem}_mic1" in self._audio.audio for stem in stems):
+                self._found.append(name)
+                return transcript
             else:
                 self.unmatched[name] = transcript
+        return None
 
 
-def _only(folder: Path, candidates: Candidates) -> Transcript | None:
-    if len(candidates) > 1:
-        names = [*list(candidates)[:_MOST_LISTED], *["..."] * (len(candidates) > _MOST_LISTED)]
-        raise CorpusError(
-            f"{folder} holds several files that may be its transcript: {', '.join(names)}. "
-            f"Name one in place of the folder, as in {folder / names[0]}."
-        )
-    candidate = next(iter(candidates.values()), None)
-    if isinstance(candidate, CorpusError):
-        raise candidate
-    return candidate
+def _kind(name: str) -> str:
+    """A file's name without its numbers, which the transcripts of one corpus share."""
+    return re.sub(r"\d+", "", Path(name).name)

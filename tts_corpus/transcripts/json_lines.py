@@ -8,7 +8,7 @@ from tts_corpus.errors import ClipError
 
 # Numbers stay as they were written: an id of 1.10 is not 1.1.
 _AS_WRITTEN = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
-_TYPED = json.JSONDecoder(strict=False)
+TYPED = json.JSONDecoder(strict=False)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -48,7 +48,7 @@ class JsonFields:
         return fields
 
     def values(self, _: int, line: str) -> list[object]:
-        return list(map(json_object(line, _TYPED).get, self.keys))
+        return list(map(json_object(line, TYPED).get, self.keys))
 
 
 def _field(value: object) -> str:

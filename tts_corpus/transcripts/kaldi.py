@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from tts_corpus.errors import ClipError, Rejection
-from tts_corpus.transcripts.evidence import Column
+from tts_corpus.transcripts.evidence import Cells
 from tts_corpus.transcripts.lines import iter_lines
 from tts_corpus.transcripts.names import publishable
 from tts_corpus.transcripts.recognize import KALDI
-from tts_corpus.transcripts.records import Reading, Transcript, Utterance
+from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
 from tts_corpus.transcripts.rows import Frames
 from tts_corpus.transcripts.separators import most
 from tts_corpus.transcripts.spans import read_span
@@ -27,14 +27,14 @@ def kaldi_table(path: Path) -> Path | None:
     return next(filter(Path.is_file, map(path.with_name, ("text", "segments"))), None)
 
 
-def read_kaldi(path: Path, reading: Reading) -> Transcript:
-    folder = _Folder(path, reading)
-    return Transcript(path, KALDI, folder.columns, reading.hold(folder.utterances()), folder.rejected)
+def read_kaldi(path: Path, options: ReadOptions) -> Transcript:
+    folder = _Folder(path, options)
+    return Transcript(path, KALDI, folder.columns, options.hold(folder.utterances()), folder.rejected)
 
 
 class _Folder:
-    def __init__(self, path: Path, reading: Reading) -> None:
-        self._path, self._encoding, self._frames = path, reading.encoding, Frames()
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path, self._encoding, self._frames = path, options.encoding, Frames()
         self._torn: dict[tuple[str, str], str] = {}
         self._audio, self._segments, self._speakers, self._durations = map(
             self._table, ("wav.scp", "segments", "utt2spk", "durations")
@@ -45,12 +45,12 @@ class _Folder:
             len(self._durations.get(name, "").split()) - len(text.split()) in (0, 1)
             for _, name, text in sample
         ]
-        if reading.columns:
-            has_phones = "phones" in reading.columns
+        if options.columns:
+            has_phones = "phones" in options.columns
         else:
-            has_phones = (bool(self._durations) and most(timed)) or Column(
+            has_phones = (bool(self._durations) and most(timed)) or Cells(
                 [text for *_, text in sample]
-            ).surely_phones
+            ).unlike_writing
         present = {
             "phones" if has_phones else "text": path.name == "text",
             "speaker": path.with_name("utt2spk").is_file(),

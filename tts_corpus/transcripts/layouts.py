@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from tts_corpus.transcripts.columns import COLUMNS
-from tts_corpus.transcripts.evidence import Column
+from tts_corpus.transcripts.evidence import Cells
 from tts_corpus.transcripts.names import looks_like_id
 from tts_corpus.transcripts.separators import most
+
+Columns = tuple[str, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,11 +23,11 @@ class Layout:
         """Only here may the later columns be filled in on some lines and left off others."""
         return self.slots == _OPHELIA[: len(self.slots)]
 
-    def columns(self, cells: Sequence[Column]) -> tuple[str, ...]:
+    def columns(self, cells: Sequence[Cells]) -> tuple[str, ...]:
         clip = "audio" if cells[0].paths else "id"
         return tuple(clip if slot == "clip" else slot if slot in COLUMNS else "ignore" for slot in self.slots)
 
-    def fits(self, cells: Sequence[Column]) -> bool:
+    def fits(self, cells: Sequence[Cells]) -> bool:
         if len(cells) != len(self.slots):
             return False
         by_slot = dict(zip(self.slots, cells, strict=True))
@@ -83,24 +85,28 @@ LAYOUTS = tuple(
     ]
 )
 
-Others = dict[str, Column]
+Others = dict[str, Cells]
 
 
-def _clip(column: Column, others: Others) -> bool:
+def _clip(column: Cells, others: Others) -> bool:
     return not column.empty and (column.audio or not (column.sentences or column.surely_phones))
 
 
-def _id(column: Column, others: Others) -> bool:
+def _id(column: Cells, others: Others) -> bool:
     if "audio" not in others:
         return others["text"].sentences and all(map(looks_like_id, column.values)) and not column.paths
     return _clip(column, others) and not column.repeated and (len(others) > 2 or column.wordiness < 2)
 
 
-def could_be_text(column: Column) -> bool:
+def could_be_text(column: Cells) -> bool:
     return not (column.all_numeric or column.audio or column.feature_files or column.surely_phones)
 
 
-def _text(column: Column, others: Others) -> bool:
+def is_prose(column: Cells) -> bool:
+    return column.wordiness >= 2 and could_be_text(column)
+
+
+def _text(column: Cells, others: Others) -> bool:
     phones = others.get("phones")
     if column.empty:
         return "raw_text" in others or phones is not None
@@ -115,7 +121,7 @@ def _text(column: Column, others: Others) -> bool:
     return could_be_text(column) and not column.fractional
 
 
-def _raw_text(column: Column, others: Others) -> bool:
+def _raw_text(column: Cells, others: Others) -> bool:
     text, phones = others["text"], others.get("phones")
     if column.empty:
         return True
@@ -134,7 +140,7 @@ def _raw_text(column: Column, others: Others) -> bool:
     return "speaker" in others or column.wordiness >= min(text.wordiness, 2)
 
 
-def _phones(column: Column, others: Others) -> bool:
+def _phones(column: Cells, others: Others) -> bool:
     if column.empty:
         return "raw_text" in others
     text = others.get("text")
@@ -151,17 +157,17 @@ def _phones(column: Column, others: Others) -> bool:
     return column.spells_out(text)
 
 
-def _same_counts(phones: Column, durations: Column) -> bool:
+def _same_counts(phones: Cells, durations: Cells) -> bool:
     pairs = zip(phones.cells, durations.cells, strict=True)
     return most([len(first.split()) == len(second.split()) for first, second in pairs if second])
 
 
-def _durations(column: Column, others: Others) -> bool:
+def _durations(column: Cells, others: Others) -> bool:
     # One number a line is a speaker, except in Ophelia's sixth column.
     return column.number_lists and (len(others) == len(_OPHELIA) or not column.numeric)
 
 
-def _speaker(column: Column, others: Others) -> bool:
+def _speaker(column: Cells, others: Others) -> bool:
     phones, text = others.get("phones"), others.get("text")
     if column.empty:
         return phones is not None and "raw_text" in others
@@ -190,42 +196,57 @@ def _speaker(column: Column, others: Others) -> bool:
     return plainer and not _is_raw_text(column, text, others) and not text.romanises(column)
 
 
-def _could_name_speakers(column: Column, text: Column | None) -> bool:
-    if column.audio or column.feature_files or column.surely_phones or column.styles:
+def _could_name_speakers(column: Cells, text: Cells | None) -> bool:
+    if column.audio or column.feature_files or column.unlike_writing or column.styles:
         return False
     if column.fractional or (column.number_lists and not column.numeric):
+        return False
+    if text is not None and column.numeric and column.measures(text):
         return False
     return not column.sentences or (column.long_names and (text is None or text.sentences))
 
 
-def _is_raw_text(column: Column, text: Column, others: Others) -> bool:
+def _is_raw_text(column: Cells, text: Cells, others: Others) -> bool:
     """In a|yes|yes, the second column is no speaker."""
     return not text.empty and text.normalises(column) and list(others)[2] in ("text", "speaker")
 
 
-def _language(column: Column, others: Others) -> bool:
+def _language(column: Cells, others: Others) -> bool:
     if column.languages:
         return True
     speaker = others.get("speaker")
     if speaker is None or speaker.languages or column.empty:
         return False
-    if list(others)[1:4] == ["speaker", "language", "text"] and all(map(str.isupper, column.values)):
+    if list(others)[1:4] != ["speaker", "language", "text"]:
+        # After the text, a second number is more often an emotion. Two columns of zeros lose nothing.
+        return column.numeric and column.distinct == 1 and column.cells == speaker.cells
+    if all(map(str.isupper, column.values)):
         return max(map(len, column.values)) <= 3 and not column.short_tokens
-    return all(value.isdigit() and len(value) <= 2 for value in column.values)
+    return all(value.isdigit() and len(value) <= 2 for value in column.values) and not _are_spans(
+        column, others
+    )
 
 
-def _seconds(column: Column, others: Others) -> bool:
+def _are_spans(column: Cells, others: Others) -> bool:
+    """Whether several lines name one file, and this column holds times."""
+    clips = others.get("clip")
+    return clips is not None and clips.repeated and column.times
+
+
+def _seconds(column: Cells, others: Others) -> bool:
     # Whole numbers are speakers everywhere but in KSS, which has no speaker column.
+    if most([value.startswith("-") for value in column.values]):
+        return False
     return column.fractional or (column.numeric and "sentence" in others)
 
 
-def _sentence(column: Column, others: Others) -> bool:
+def _sentence(column: Cells, others: Others) -> bool:
     return (
         not column.empty and could_be_text(column) and (column.sentences or column.normalises(others["text"]))
     )
 
 
-_TESTS: dict[str, Callable[[Column, Others], bool]] = {
+_TESTS: dict[str, Callable[[Cells, Others], bool]] = {
     "clip": _clip,
     "id": _id,
     "audio": lambda column, others: column.audio,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tts_corpus.errors import CorpusError
 from tts_corpus.transcripts.lines import iter_lines
-from tts_corpus.transcripts.records import Reading
+from tts_corpus.transcripts.records import ReadOptions
 from tts_corpus.transcripts.separators import most
 
 _THEIRS = (
@@ -18,7 +18,7 @@ _OURS = (
     r"|(corpus|alignment|export|recipe|duration|audit|stats)(?=\.json$)"
 )
 # A browser saves a second exclude.txt as "exclude (1).txt", and people date theirs.
-_NAME = re.compile(
+PAPERWORK = re.compile(
     rf"({_THEIRS})(\.|$)|({_OURS})([-_ ]*(\(\d+\)|v?\d[\d_-]*|copy|old|new))*(\.|$)", re.IGNORECASE
 )
 # The audit's checks and then a reason, as in "clipped loudness: 3% of the samples are at full scale".
@@ -27,12 +27,12 @@ _FINDING = re.compile(rf"[^\t|]+[\t|](?:{_CHECK}$|(?:{_CHECK}|[a-z]+_[a-z_]+)(?:
 _REPORT_KEY = re.compile(r'\{.*"(?:reason|worst_score)":')
 
 
-def has_another_use(path: Path, reading: Reading) -> bool:
+def has_another_use(path: Path, options: ReadOptions) -> bool:
     """Whether the file's name, an option or its first lines show that it gives no clip's text."""
-    if _NAME.match(path.name) or path.name.startswith("~$") or path.resolve() in reading.not_transcripts:
+    if PAPERWORK.match(path.name) or path.name.startswith("~$") or path.resolve() in options.not_transcripts:
         return True
     try:
-        lines = list(filter(None, islice(iter_lines(path, reading.encoding), 50)))
+        lines = list(filter(None, islice(iter_lines(path, options.encoding), 50)))
     except CorpusError:
         return False  # Whoever reads it as a transcript reports this.
     return most([_FINDING.match(line) or _REPORT_KEY.match(line) for line in lines])

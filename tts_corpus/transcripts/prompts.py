@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tts_corpus.errors import Rejection
-from tts_corpus.transcripts.columns import parse_columns
+from tts_corpus.transcripts.columns import extra_columns, parse_columns
+from tts_corpus.transcripts.corpora import FESTIVAL
 from tts_corpus.transcripts.ids import settle_ids
 from tts_corpus.transcripts.lines import read_lines
 from tts_corpus.transcripts.names import is_audio
@@ -14,7 +15,7 @@ from tts_corpus.transcripts.recognize import recognize
 from tts_corpus.transcripts.records import Transcript, Utterance
 from tts_corpus.transcripts.rows import line_id, read_rows
 from tts_corpus.transcripts.separators import SPACE
-from tts_corpus.transcripts.table import Table, read_table
+from tts_corpus.transcripts.table import JSON_LINES, Table, read_table
 
 # Stricter than in a transcript, for a sentence may well begin with "1984" or "3rd".
 _ID = re.compile(r"0\d+|[^\W\d]\S*\d\w*|\S+_\S+")
@@ -35,6 +36,7 @@ def read_prompts(
         utterances = [Utterance(line_id(number), number, text=text) for number, text in sentences]
         return Transcript(path, "One sentence a line", ("text",), utterances, [])
     layout, names = recognize(table, names)
+    names, _ = extra_columns(names, None, given=True)
     rejected: list[Rejection] = []
     utterances = list(read_rows(table, names, rejected))
     rejected += [
@@ -53,7 +55,7 @@ def _has_columns(table: Table) -> bool:
     if table.headings is not None:
         return True
     rows = [fields for _, fields in table.sample()]
-    if table.separator not in (SPACE, ",", ";"):
+    if table.separator in ("|", "\t", FESTIVAL, JSON_LINES):
         return any(any(fields[1:]) for fields in rows)
     ids = [fields[0] for fields in rows]
     if table.separator == SPACE:

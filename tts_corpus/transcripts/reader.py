@@ -6,11 +6,11 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from tts_corpus.errors import OptionError
-from tts_corpus.transcripts.columns import names_clips, parse_columns
+from tts_corpus.transcripts.columns import names_clips, pairs_of, parse_columns
 from tts_corpus.transcripts.files import read_file
 from tts_corpus.transcripts.folders import read_folder
 from tts_corpus.transcripts.ids import settle_ids
-from tts_corpus.transcripts.records import Reading, Transcript, Utterance
+from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
 from tts_corpus.transcripts.tree import Tree
 
 __all__ = ["Transcript", "Utterance", "read_transcript"]
@@ -23,7 +23,8 @@ def read_transcript(
 
     The layout is recognised from the contents. ``columns`` overrides that: a sequence or a
     comma-separated string of id, audio, raw_text, text, phones, speaker, language, seconds, durations,
-    start, end and ignore. ``encoding`` is for files that have no byte order mark and are not UTF-8.
+    start, end and ignore, or of pairs such as ``text=sentence`` for a file with a header.
+    ``encoding`` is for files that have no byte order mark and are not UTF-8.
 
     Each line of data is in ``.utterances`` or in ``.rejected``, and no id is in ``.utterances`` twice.
     Raises CorpusError if the file cannot be read, has a line over 64 KiB or allows two readings,
@@ -37,9 +38,8 @@ def read_transcript(
     was_enabled = gc.isenabled()
     gc.disable()
     try:
-        return settle_ids([read_unsettled(Path(path), Reading(clip_columns(columns), encoding), Tree(path))])[
-            0
-        ]
+        options = ReadOptions(clip_columns(columns), encoding)
+        return settle_ids([read_unsettled(Path(path), options, Tree(path))])[0]
     finally:
         if was_enabled:
             gc.enable()
@@ -47,13 +47,13 @@ def read_transcript(
 
 def clip_columns(columns: str | Sequence[str] | None, keep: Collection[str] = ()) -> tuple[str, ...] | None:
     names = parse_columns(columns, keep) if columns else None
-    if names and not names_clips(names):
+    if names and not (names_clips(names) or pairs_of(names)):
         raise OptionError(f"--columns {','.join(names)} needs an id or an audio column to find the clips by.")
     return names
 
 
-def read_unsettled(path: Path, reading: Reading, tree: Tree, audio: Tree | None = None) -> Transcript:
+def read_unsettled(path: Path, options: ReadOptions, tree: Tree, audio: Tree | None = None) -> Transcript:
     """Read a file, or the folder that ``tree`` indexes, and leave repeated ids for ``settle_ids``."""
     return (
-        read_folder(path, reading, tree, audio or tree) if os.path.isdir(path) else read_file(path, reading)
+        read_folder(path, options, tree, audio or tree) if os.path.isdir(path) else read_file(path, options)
     )

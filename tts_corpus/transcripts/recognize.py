@@ -1,18 +1,20 @@
 """Decides what each column of a table means, or asks."""
 
 import logging
+import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
 from tts_corpus.errors import CorpusError
-from tts_corpus.transcripts.columns import has_words, heading_columns, misspelt, names_clips
-from tts_corpus.transcripts.evidence import Column
-from tts_corpus.transcripts.layouts import LAYOUTS, could_be_text
+from tts_corpus.transcripts.columns import has_words, heading_columns, misspelt, names_clips, pairs_of
+from tts_corpus.transcripts.corpora import BY_IDS, LineForm
+from tts_corpus.transcripts.evidence import Cells
+from tts_corpus.transcripts.layouts import LAYOUTS, Columns, could_be_text, is_prose
+from tts_corpus.transcripts.questions import guesses, question, shortened
 from tts_corpus.transcripts.records import NoIdsError
-from tts_corpus.transcripts.separators import SPACE, most
-from tts_corpus.transcripts.table import FESTIVAL, JSON_LINES, Row, Table
-
-Columns = tuple[str, ...]
+from tts_corpus.transcripts.separators import SPACE, likely_separator, most
+from tts_corpus.transcripts.table import JSON_LINES, Row, Table
 
 KALDI = "Kaldi"
 _FEW_ROWS = 3
@@ -25,17 +27,21 @@ _log = logging.getLogger(__name__)
 def recognize(table: Table, given: Columns | None) -> tuple[str, Columns]:
     """Return the layout's name and its columns. Raises CorpusError unless exactly one reading fits."""
     rows = table.sample()
-    if given is not None:
+    form = table.separator if isinstance(table.separator, LineForm) else None
+    if pairs := pairs_of(given):
+        name, columns = "As given", _from_pairs(table, pairs)
+    elif given is not None:
         _check_width(table, rows, given)
         name, columns = "As given", given
-    elif table.separator == FESTIVAL:
-        name, columns = FESTIVAL, ("id", "text")
+    elif form and form.columns:
+        name, columns = form.name, form.columns
     elif named := _from_headings(table, rows):
         name, columns = named
     elif not rows:
         raise NoIdsError(f"{table.path} has no lines of data.")
     else:
         name, columns = _from_evidence(table, rows)
+        name = form.name if form else name
     cells = dict(zip(columns, _cells(rows, len(columns)), strict=True))
     if "text" in cells and cells["text"].all_numeric:
         _log.warning(
@@ -61,8 +67,8 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return min(counts, key=lambda width: (-counts[width], width), default=1)
 
 
-def _cells(rows: Sequence[Row], width: int) -> list[Column]:
-    return [Column([row[i] if i < len(row) else "" for _, row in rows]) for i in range(width)]
+def _cells(rows: Sequence[Row], width: int) -> list[Cells]:
+    return [Cells([row[i] if i < len(row) else "" for _, row in rows]) for i in range(width)]
 
 
 def _check_width(table: Table, rows: Sequence[Row], columns: Columns) -> None:
@@ -73,6 +79,24 @@ def _check_width(table: Table, rows: Sequence[Row], columns: Columns) -> None:
             f"{table.path}, line {number}: found {_width(fields)} fields, but --columns {','.join(columns)} "
             f"names {len(columns)}. Name every field, with ignore for those that are not wanted."
         )
+
+
+def _from_pairs(table: Table, pairs: dict[str, str]) -> Columns:
+    headings = table.headings or []
+    if missing := [theirs for theirs in pairs.values() if theirs and theirs not in headings]:
+        has = (
+            f"Its headings are {shortened(', '.join(headings), 300)}."
+            if headings
+            else "Name every field, as in audio,text."
+        )
+        raise CorpusError(f"{table.path} has no column headed {missing[0]!r}, which --columns names. {has}")
+    chosen = {theirs: ours for ours, theirs in pairs.items() if theirs}
+    found = heading_columns([chosen.get(heading, heading) for heading in headings])
+    return tuple(
+        chosen.get(heading)
+        or ("ignore" if name in pairs or (name == "raw_text" and "text" in pairs) else name)
+        for heading, name in zip(headings, found, strict=True)
+    )
 
 
 def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | None:
@@ -90,6 +114,14 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
             columns[index] = "ignore" if "durations" in columns else "durations"
         elif columns[index] == "phones" and cell.ipa_words and not cell.surely_phones:
             columns[index] = "ignore" if "text" in columns else "text"
+            _log.warning(
+                "%s: the column %r holds whole words in IPA, not phones between spaces, and is %s",
+                table.path,
+                headings[index],
+                "read as the text, with a token for each letter."
+                if columns[index] == "text"
+                else f"not used. To read it as text, give --columns {shlex.quote('text=' + headings[index])}",
+            )
         elif columns[index] in ("ignore", "id") and cell.audio and "audio" not in columns:
             columns[index] = "audio"
     if {"start", "id"} <= set(columns) and "audio" not in columns and cells[columns.index("id")].repeated:
@@ -121,6 +153,9 @@ def _from_evidence(table: Table, rows: Sequence[Row]) -> tuple[str, Columns]:
         rows = [row for row in rows if _width(row[1]) > 1]
     if table.separator == SPACE:
         return KALDI, ("id", "audio" if _cells(rows, 2)[1].commands else "text")
+    for name, ids, rest in BY_IDS:
+        if usual == 1 + len(rest) and most([re.fullmatch(ids, fields[0]) for _, fields in rows]):
+            return name, ("id", *rest)
     # Wider rows are either a fuller layout whose last columns are often empty, or broken lines.
     widths = {_width(fields) for _, fields in rows}
     for width in sorted({usual, *(one for one in widths if usual < one <= _MOST_UNNAMED_COLUMNS)})[::-1]:
@@ -130,27 +165,61 @@ def _from_evidence(table: Table, rows: Sequence[Row]) -> tuple[str, Columns]:
         if len(readings) == 1:
             return readings[0]
         if readings:
-            raise _question(
-                table, narrow, [columns for _, columns in readings], "can be read in several ways"
-            )
+            raise question(table, narrow, [columns for _, columns in readings], "can be read in several ways")
     if usual == 1:
+        has_two = table.separator is None and likely_separator([fields[0] for _, fields in rows])
         raise NoIdsError(
-            f"{table.path}, line {rows[0][0]}: found no id or audio path in {_cut(rows[0][1][0])!r}. "
+            f"{table.path}, line {rows[0][0]}: found no id or audio path in {shortened(rows[0][1][0])!r}. "
             "A transcript has a line for each clip, such as clip1|Some text. "
-            "If these lines do hold ids, say so with --columns id or --columns id,text."
+            f"If these lines do hold ids, say so with --columns id{' or --columns id,text' * bool(has_two)}."
         )
-    if usual == 3 and len(narrow) <= _FEW_ROWS and all(map(_is_prose, cells[1:])) and not cells[0].sentences:
+    if reading := _without_labels(table, narrow, cells):
+        return reading
+    if usual == 3 and len(narrow) <= _FEW_ROWS and all(map(is_prose, cells[1:])) and not cells[0].sentences:
         _log.warning("%s: reading the third column as the text, though it is unlike the second.", table.path)
         layout = next(layout for layout in LAYOUTS if layout.is_ophelia and len(layout.slots) == 3)
         return layout.name, layout.columns(cells)
-    raise _question(table, narrow, _guesses(cells), "is in no layout that its values make certain")
+    raise question(table, narrow, guesses(cells), "is in no layout that its values make certain")
 
 
-def _is_prose(cell: Column) -> bool:
-    return cell.wordiness >= 2 and could_be_text(cell)
+def _without_labels(table: Table, rows: Sequence[Row], cells: Sequence[Cells]) -> tuple[str, Columns] | None:
+    """The one layout that fits once columns of labels are set aside, the least like speakers first."""
+    # Beside single words, a column that repeats may well be the text.
+    if cells[0].repeated or not any(cell.wordiness >= 2 or cell.styles for cell in cells[1:]):
+        return None
+
+    def doubt(index: int) -> tuple[bool, bool, int]:
+        cell = cells[index]
+        in_names = most(
+            [len(label) > 1 and label in clip for label, clip in zip(cell.cells, cells[0].cells, strict=True)]
+        )
+        return (
+            cell.styles or cell.varied or any(map(cell.measures, filter(is_prose, cells))),
+            not in_names,
+            index,
+        )
+
+    labels = sorted((i for i in range(1, len(cells)) if cells[i].labels), key=doubt, reverse=True)
+    for count in range(1, len(labels) + 1):
+        kept = [index for index in range(len(cells)) if index not in labels[:count]]
+        readings = _readings(rows, [cells[index] for index in kept], sparse=False)
+        if len(readings) == 1 and has_words(readings[0][1]):
+            names = dict(zip(kept, readings[0][1], strict=True))
+            columns = tuple(names.get(index, "ignore") for index in range(len(cells)))
+            if (
+                "speaker" in columns
+                and not doubt(labels[count - 1])[0]
+                and doubt(columns.index("speaker"))[1]
+            ):
+                _log.warning(
+                    "%s: more than one column may be the speakers. Reading it as --columns %s",
+                    *(table.path, ",".join(columns)),
+                )
+            return f"{readings[0][0]}, with more columns", columns
+    return None
 
 
-def _readings(rows: Sequence[Row], cells: Sequence[Column], *, sparse: bool) -> list[tuple[str, Columns]]:
+def _readings(rows: Sequence[Row], cells: Sequence[Cells], *, sparse: bool) -> list[tuple[str, Columns]]:
     """The layouts that fit, less any that would give the same rows as an earlier one."""
     padded = most([len(fields) >= len(cells) for _, fields in rows])
     found: dict[frozenset[tuple[str, tuple[str, ...]]], tuple[str, Columns]] = {}
@@ -162,51 +231,3 @@ def _readings(rows: Sequence[Row], cells: Sequence[Column], *, sparse: bool) -> 
             outcome = frozenset((name, tuple(cell.cells)) for name, cell in zip(columns, cells, strict=True))
             found.setdefault(outcome, (layout.name, columns))
     return list(found.values())
-
-
-def _guesses(cells: Sequence[Column]) -> list[Columns]:
-    """Values of --columns to offer when no layout fits: one for each column that may be the text."""
-    clip = next((i for i, cell in enumerate(cells) if cell.audio), None)
-    if clip is None:
-        clip = next((i for i, cell in enumerate(cells) if not (cell.sentences or cell.repeated)), 0)
-    others = [i for i, cell in enumerate(cells) if i != clip and not cell.empty]
-    texts = [i for i in others if could_be_text(cells[i])] or others
-    wordiest = max((cells[i].wordiness for i in texts), default=0)
-    guesses = []
-    for text in [i for i in texts if cells[i].wordiness >= min(wordiest, 2) or wordiest < 2][:3]:
-        columns = ["ignore"] * len(cells)
-        columns[clip], columns[text] = "audio" if cells[clip].paths else "id", "text"
-        for index in others:
-            name = _likely_column(cells[index], before_text=index < text)
-            if columns[index] == "ignore" and name not in columns:
-                columns[index] = name
-        guesses.append(tuple(columns))
-    return guesses
-
-
-def _likely_column(cell: Column, *, before_text: bool) -> str:
-    if cell.surely_phones:
-        return "phones"
-    if cell.fractional:
-        return "seconds"
-    if cell.languages:
-        return "language"
-    if _is_prose(cell):
-        return "raw_text" if before_text else "ignore"
-    is_label = not (cell.styles or cell.paths or cell.feature_files or cell.sentences or cell.varied)
-    return "speaker" if is_label else "ignore"
-
-
-def _cut(value: str) -> str:
-    return value if len(value) <= 70 else value[:67] + "..."
-
-
-def _question(table: Table, rows: Sequence[Row], readings: Sequence[Columns], problem: str) -> CorpusError:
-    number, fields = max(rows, key=lambda row: sum(map(bool, row[1])))
-    message = [f"{table.path} {problem}. Say what its columns are with --columns. Line {number} reads:"]
-    for columns in readings:
-        message.append(f"\n  with --columns {','.join(columns)}")
-        message += [
-            f"    {name + ':':10}{_cut(field)!r}" for name, field in zip(columns, fields, strict=False)
-        ]
-    return CorpusError("\n".join(message))

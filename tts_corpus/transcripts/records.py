@@ -57,7 +57,7 @@ class Transcript:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ReadOptions:
     """How files are to be read. ``read_source`` describes the options."""
 
     columns: tuple[str, ...] | None

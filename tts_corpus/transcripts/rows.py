@@ -42,7 +42,7 @@ def read_rows(
     id_at, audio_at, raw_at, text_at = at["id"], at["audio"], at["raw_text"], at["text"]
     clip_at = audio_at if id_at is None else id_at
     parsers: dict[str, Callable[[str], object]] = {
-        "phones": _phones,
+        "phones": read_phones,
         "speaker": _speaker,
         "language": sys.intern,
         "seconds": _seconds,
@@ -128,7 +128,7 @@ def _fit(fields: list[str], columns: tuple[str, ...]) -> list[str]:
     return fields + [""] * (width - found)
 
 
-def _phones(value: str) -> tuple[str, ...] | None:
+def read_phones(value: str) -> tuple[str, ...] | None:
     # A lone brace is a vowel in SAMPA, so only a pair around the whole field is taken off.
     if value[0] == "{" and value[-1] == "}":
         value = value[1:-1].replace("} {", " ").replace("}{", " ")

@@ -50,6 +50,14 @@ def find_separator(sample: Sequence[str], head: Sequence[str]) -> str | None:
     return SPACE if counts[SPACE] and 2 * counts[SPACE] >= len(votes) else None
 
 
+def likely_separator(sample: Sequence[str]) -> str | None:
+    """The mark to split at, once the user has said that lines which show no ids do have columns."""
+    marks = {":": r"^[^\s:：,;]+[:：]", ",": ",", ";": ";", SPACE: r"\S\s+\S"}
+    return next(
+        (mark for mark, sign in marks.items() if most([re.search(sign, line) for line in sample])), None
+    )
+
+
 def _vote(line: str) -> str | None:
     """The separator that one line suggests: "prose" for none, and None for a bare id or path."""
     line = line.strip()

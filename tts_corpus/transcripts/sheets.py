@@ -5,7 +5,7 @@ import logging
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in (".xlsx", ".xlsm") and zipfile.is_zipfile(path)
 
 
-def read_sheet(path: Path, hold: Holder) -> Table:
+def read_sheet(path: Path, columns: Sequence[str] | None, hold: Holder) -> Table:
     """The first visible sheet that holds anything. Line numbers are its row numbers."""
     try:
         with warnings.catch_warnings(action="ignore"):  # openpyxl warns of each feature that it skips.
@@ -54,7 +54,7 @@ def read_sheet(path: Path, hold: Holder) -> Table:
     )
     table = Table(path, "\t", lines, lambda line: line.split("\t"))
     table.values = lambda number, _: rows[number - 1][1][margin:]
-    return set_head_aside(table, hold)
+    return set_head_aside(table, columns, hold)
 
 
 def _rows(path: Path) -> Iterator[tuple[str, list[object]]]:

@@ -1,21 +1,29 @@
 """Reads a folder of audio in which each clip has a text file of the same name, or none has."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from tts_corpus.errors import Rejection
+from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.transcripts.columns import has_words, heading_columns
+from tts_corpus.transcripts.files import to_transcript
+from tts_corpus.transcripts.json_lines import TYPED, json_object
 from tts_corpus.transcripts.lines import read_lines
-from tts_corpus.transcripts.names import folded, format_rank, publishable, stem_of
+from tts_corpus.transcripts.marks import as_spoken
+from tts_corpus.transcripts.names import folded, format_rank, publishable, split_path, stem_of
 from tts_corpus.transcripts.paperwork import has_another_use
-from tts_corpus.transcripts.records import Reading, Transcript, Utterance
+from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
+from tts_corpus.transcripts.speakers import speakers_of_folders
+from tts_corpus.transcripts.table import json_table
 from tts_corpus.transcripts.tree import Listing, Tree, relative
 
 # Best first. LibriTTS has the first and the last.
-_ENDINGS = (".normalized.txt", ".txt", ".lab", ".original.txt")
+_ENDINGS = (".normalized.txt", ".txt", ".lab", ".trn", ".original.txt")
 _TIMED_LABEL = re.compile(r"\s*[\d.]+\s+[\d.]+\s+\S+\s*")
-_SPLIT_FOLDER = re.compile(r"(train|dev|test|val|valid|validation|eval)(\b|_)", re.IGNORECASE)
 
 Sidecars = Mapping[str, Sequence[tuple[Listing, str]]]
 
@@ -37,16 +45,86 @@ def find_sidecars(tree: Tree, audio: Tree) -> Sidecars:
     return found if any(stem.removesuffix("_mic1") in found or stem in found for stem in audio.audio) else {}
 
 
-def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, reading: Reading) -> Transcript | None:
+def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, options: ReadOptions) -> Transcript | None:
     """A line for each clip, in the order of their paths. None if there is no audio, or no sidecar is text."""
-    homes = {one.path[len(audio.root) :].replace(os.sep, "/"): one for one in audio.listings if one.audio}
-    speakers = _speakers(set(homes))
+    homes = _homes(audio)
+    speakers = _speakers(homes, options)
     rejected: list[Rejection] = []
-    utterances = reading.hold(_clips(homes, speakers, audio, sidecars, reading.encoding, rejected))
-    rejected += _orphans(audio, sidecars, reading, len(utterances) + len(rejected))
+    utterances = options.hold(_clips(homes, speakers, audio, sidecars, options.encoding, rejected))
+    rejected += _orphans(audio, sidecars, options, len(utterances) + len(rejected))
     columns = ("audio", *["text"] * bool(sidecars), *["speaker"] * bool(speakers))
     layout = "Text files beside the audio" if sidecars else "Audio only"
-    return Transcript(folder, layout, columns, utterances, rejected) if utterances else None
+    return (
+        as_spoken(Transcript(folder, layout, columns, utterances, rejected), options) if utterances else None
+    )
+
+
+def read_json_clips(folder: Path, audio: Tree, options: ReadOptions) -> Transcript | None:
+    """A line for each clip that has a JSON file beside it, as in Emilia. None unless those hold text."""
+    homes, rejected = _homes(audio), list[Rejection]()
+    files = {
+        home: {name for name in listing.texts if name.endswith(".json")} for home, listing in homes.items()
+    }
+    if not any(files.values()):
+        return None
+
+    def records() -> Iterator[tuple[int, str]]:
+        for line, (home, name) in enumerate(_in_order(homes), 1):
+            own = next(filter(files[home].__contains__, (f"{stem_of(name)}.json", f"{name}.json")), None)
+            try:
+                if own is None:
+                    raise ClipError("missing_text", f"{publishable(name)} has no .json file of its own")
+                record = _json_record(Path(homes[home].path, own), options.encoding)
+                yield line, json.dumps({"audio": home + name} | record)
+            except ClipError as error:
+                rejected.append(Rejection(line, publishable(stem_of(name)), error.reason, error.detail))
+
+    table = json_table(folder, options.hold(records()))
+    if not (options.columns or has_words(heading_columns(table.headings or ()))) or not table.lines:
+        return None
+    transcript = to_transcript(table, options)
+    transcript.rejected.extend(rejected)
+    if "speaker" not in transcript.columns and (speakers := _speakers(homes, options)):
+        named = (
+            replace(one, speaker=speakers.get(split_path(one.audio or "")[0]))
+            for one in transcript.utterances
+        )
+        transcript = replace(
+            transcript, columns=(*transcript.columns, "speaker"), utterances=options.hold(named)
+        )
+    return as_spoken(replace(transcript, layout="JSON files beside the audio"), options)
+
+
+def _json_record(path: Path, encoding: str | None) -> dict[str, object]:
+    """Without the clip's name and times: those are of the recording that it was cut from."""
+    try:
+        record = json_object(" ".join(read_lines(path, encoding)), TYPED)
+    except (ClipError, CorpusError) as error:
+        raise ClipError("bad_line", f"{publishable(path.name)} is not one JSON object in UTF-8") from error
+    return {key: value for key, value in record.items() if not _is_of_the_recording(key)}
+
+
+@lru_cache(maxsize=256)
+def _is_of_the_recording(key: str) -> bool:
+    return heading_columns([key, "start"])[0] in ("id", "audio", "start", "end") or heading_columns(
+        [key]
+    ) == ("start",)
+
+
+def _homes(audio: Tree) -> dict[str, Listing]:
+    return {one.path[len(audio.root) :].replace(os.sep, "/"): one for one in audio.listings if one.audio}
+
+
+def _speakers(homes: Mapping[str, Listing], options: ReadOptions) -> dict[str, str]:
+    """A folder for each speaker is the custom where clips have no transcript, so it needs no warning."""
+    clips = {home: one.path + min(one.audio.values()).partition("/")[0] for home, one in homes.items()}
+    return speakers_of_folders(clips, options.folder_speakers, presumed=True, quiet=True)
+
+
+def _in_order(homes: Mapping[str, Listing]) -> Iterator[tuple[str, str]]:
+    for home in sorted(homes):
+        for name in sorted(name for names in homes[home].audio.values() for name in _one_format(names)):
+            yield home, name
 
 
 def _clips(
@@ -57,12 +135,7 @@ def _clips(
     encoding: str | None,
     rejected: list[Rejection],
 ) -> Iterator[Utterance]:
-    clips = (
-        (home, name)
-        for home in sorted(homes)
-        for name in sorted(name for names in homes[home].audio.values() for name in _one_format(names))
-    )
-    for line, (home, name) in enumerate(clips, 1):
+    for line, (home, name) in enumerate(_in_order(homes), 1):
         utterance = Utterance(stem_of(name), line, home + name, speaker=speakers.get(home))
         listing, stem = homes[home], folded(utterance.id)
         shown = relative(listing.path + name, audio.root)
@@ -118,20 +191,15 @@ def _read_text(utterance: Utterance, paths: Sequence[str], encoding: str | None)
         # HTK and Audacity keep timed labels under the same extensions.
         if lines and all(_TIMED_LABEL.fullmatch(line) for line in lines[-2:]):
             continue
+        # WenetSpeech4TTS repeats the id and has times on a second line. THCHS-30 has Pinyin there.
+        if lines and (lines[0].startswith(f"{utterance.id}\t") or path.endswith(".trn")):
+            lines = [lines[0].removeprefix(f"{utterance.id}\t")]
+            if lines[0].endswith(".trn"):  # A pointer to the text of the clip that this one is a copy of.
+                continue
         setattr(utterance, "raw_text" if is_raw else "text", " ".join(lines))
 
 
-def _speakers(homes: set[str]) -> dict[str, str]:
-    """The speaker of each folder: its name at the first level where the clips' folders differ."""
-    paths = {home: home.split("/")[:-1] for home in homes}
-    for level in range(min(map(len, paths.values()), default=0)):
-        names = {parts[level] for parts in paths.values()}
-        if len(names) > 1 and not all(map(_SPLIT_FOLDER.match, names)):
-            return {home: parts[level] for home, parts in paths.items()}
-    return {}
-
-
-def _orphans(audio: Tree, sidecars: Sidecars, reading: Reading, last_line: int) -> Iterator[Rejection]:
+def _orphans(audio: Tree, sidecars: Sidecars, options: ReadOptions, last_line: int) -> Iterator[Rejection]:
     """Report text files that lie among those of other clips and have lost their audio."""
     lost = {stem for stem in sidecars if stem not in audio.audio and f"{stem}_mic1" not in audio.audio}
     homes = {home.path for stem, files in sidecars.items() if stem not in lost for home, _ in files}
@@ -139,7 +207,7 @@ def _orphans(audio: Tree, sidecars: Sidecars, reading: Reading, last_line: int) 
     orphans = sorted(
         name
         for home, name in files
-        if home.path in homes and not has_another_use(Path(home.path, name), reading)
+        if home.path in homes and not has_another_use(Path(home.path, name), options)
     )
     for line, name in enumerate(orphans, last_line + 1):
         detail = f"found no audio file for {publishable(name)}"

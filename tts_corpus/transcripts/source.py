@@ -1,24 +1,28 @@
 """Transcripts joined with their audio files."""
 
+import logging
 import os
+import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.transcripts.columns import has_words
+from tts_corpus.transcripts.corpora import ONE_VOICE_LAYOUTS
 from tts_corpus.transcripts.ids import file_labels, name_lines, repeated, say_the_same, settle_ids
 from tts_corpus.transcripts.locate import Locator
 from tts_corpus.transcripts.names import folded, owner, split_path
 from tts_corpus.transcripts.prompts import read_prompts
 from tts_corpus.transcripts.reader import clip_columns, read_unsettled
-from tts_corpus.transcripts.records import Reading, Transcript, Utterance
+from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
+from tts_corpus.transcripts.speakers import speakers_of_folders
 from tts_corpus.transcripts.spool import Spool
 from tts_corpus.transcripts.tree import Tree, relative
 
-__all__ = ["Recording", "Source", "read_prompts", "read_source"]
+__all__ = ["LocatedSource", "Recording", "read_prompts", "read_source"]
 
 # filelists/train.txt is one folder below its audio's root, and Kaldi's data/train/text is two.
 _LEVELS_UP = 2
@@ -40,17 +44,24 @@ class _Found:
     def __init__(self, transcript: Transcript, split: str, locator: Locator) -> None:
         self.transcript, self.split, self.root = transcript, split, locator.tree.root
         self.rejected: dict[int, Rejection] = {}
+        self.homes: dict[str, str] = {}  # A clip of each folder, by the folder's absolute path.
         self.paths = Spool(self._find(utterance, locator) for utterance in transcript.utterances)
         locator.warn_of_other_copies()
 
     def _find(self, utterance: Utterance, locator: Locator) -> tuple[str, bool]:
         try:
-            return locator.find(utterance)
+            path, exact = locator.find(utterance)
         except ClipError as error:
             self.rejected[utterance.line] = Rejection(
                 utterance.line, utterance.id, error.reason, error.detail
             )
             return "", False
+        self.homes[path[: path.rfind(os.sep) + 1]] = path
+        return path, exact
+
+    def home(self, path: str) -> str:
+        """The folder of a file, from the root down where it lies under that."""
+        return path[: path.rfind(os.sep) + 1].removeprefix(self.root).replace(os.sep, "/")
 
     def __len__(self) -> int:
         return len(self.paths) - len(self.rejected)
@@ -62,16 +73,13 @@ class _Found:
 
 
 @dataclass(frozen=True, slots=True)
-class Recordings(Sequence[Recording]):
+class Recordings:
     """Each pass reads the recordings anew from temporary files, so that they take no memory."""
 
     _results: Sequence[_Found]
 
     def __len__(self) -> int:
         return sum(map(len, self._results))
-
-    def __getitem__(self, index: Any) -> Any:
-        return list(self)[index]
 
     def __iter__(self) -> Iterator[Recording]:
         for found in self._results:
@@ -80,7 +88,7 @@ class Recordings(Sequence[Recording]):
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class LocatedSource:
     """Every line of ``transcripts`` is in ``recordings`` or in ``rejected``; both are in their order."""
 
     transcripts: dict[str, Transcript]
@@ -97,7 +105,7 @@ def read_source(
     keep: Collection[str] = (),
     folder_speakers: bool | None = None,
     not_transcripts: Collection[Path] = (),
-) -> Source:
+) -> LocatedSource:
     """Read a transcript or a folder for each split, and find each line's audio without opening it.
 
     Audio is looked for from each transcript's folder, or only in ``audio_dir``. ``keep`` is the names of
@@ -110,11 +118,11 @@ def read_source(
         raise CorpusError(f"--audio-dir {audio_dir} is not a folder.")
     keep = "all" if keep == "all" else frozenset([keep] if isinstance(keep, str) else keep)
     others = {Path(path).resolve() for path in not_transcripts}
-    reading = Reading(clip_columns(columns, keep), encoding, Spool, keep, folder_speakers, others)
+    options = ReadOptions(clip_columns(columns, keep), encoding, Spool, keep, folder_speakers, others)
     tree_at = cache(Tree)
     audio = None if audio_dir is None else tree_at(os.path.abspath(audio_dir))
     unsettled = [
-        read_unsettled(Path(path), reading, tree_at(os.path.abspath(path)), audio) for path in paths.values()
+        read_unsettled(Path(path), options, tree_at(os.path.abspath(path)), audio) for path in paths.values()
     ]
     transcripts = dict(zip(paths, settle_ids(unsettled, Spool, shared_audio=audio is not None), strict=True))
     results = []
@@ -128,8 +136,18 @@ def read_source(
             if not found and all(one.reason != "ambiguous_audio" for one in found.rejected.values()):
                 home = os.path.dirname(home)
                 found = _Found(transcript, split, Locator(tree_at(home), lines, search=False)) or found
+        if (
+            not found
+            and audio is None
+            and os.path.isdir(paths[split])
+            and Path(paths[split]) != transcript.folder
+        ):
+            found = _Found(transcript, split, Locator(tree_at(os.path.abspath(paths[split])), lines)) or found
         results.append(found)
     tree_at.cache_clear()
+    _name_speakers(results, folder_speakers)
+    for transcript in transcripts.values():
+        _warn_of_no_text(transcript)
     labels = file_labels(list(transcripts.values()))
     _reject_shared_files(results, labels)
     rejected = [
@@ -137,7 +155,43 @@ def read_source(
         for found, label in zip(results, labels, strict=True)
         for one in sorted([*found.transcript.rejected, *found.rejected.values()], key=lambda one: one.line)
     ]
-    return Source(transcripts, Recordings(results), rejected)
+    return LocatedSource({found.split: found.transcript for found in results}, Recordings(results), rejected)
+
+
+def _name_speakers(results: Sequence[_Found], choice: bool | None) -> None:
+    """Give the lines of transcripts that name no speakers those of their folders, if these are speakers."""
+    transcripts = [found.transcript for found in results]
+    if any(
+        one.path.is_dir() or ("speaker" in one.columns and any(u.speaker for u in one.utterances))
+        for one in transcripts
+    ):
+        return
+    if choice is None and transcripts[0].layout in ONE_VOICE_LAYOUTS:
+        return
+    clips = {found.home(path): path for found in results for path in found.homes.values()}
+    speakers = speakers_of_folders(clips, choice, presumed=False)
+    for found in results if speakers else ():
+        lines = zip(found.transcript.utterances, found.paths, strict=True)
+        named = Spool(replace(one, speaker=speakers.get(found.home(path))) for one, (path, _) in lines)
+        layout = f"{found.transcript.layout}, with speakers from the folders"
+        found.transcript = replace(found.transcript, layout=layout, utterances=named)
+
+
+def _warn_of_no_text(transcript: Transcript) -> None:
+    lines = transcript.utterances
+    if not lines or (has_words(transcript.columns) and any(one.text or one.phones for one in lines)):
+        return
+    if transcript.path.is_dir():
+        advice = "Put a .txt file beside each clip, or add a metadata.csv with lines such as clip1|Some text."
+    elif transcript.extra_columns and not transcript.extra_columns[0].startswith("column_"):
+        names = transcript.extra_columns[:5]
+        example = shlex.quote(f"text={names[0]}")
+        advice = f"If one of its columns ({', '.join(names)}) is the text, name it, as in --columns {example}"
+    else:
+        advice = "If it has a column of text, head that column text, or name every column with --columns."
+    logging.getLogger(__name__).warning(
+        "%s gives no text, so the clips have no tokens. %s", transcript.path, advice
+    )
 
 
 def _reject_shared_files(results: Sequence[_Found], labels: Sequence[str]) -> None:

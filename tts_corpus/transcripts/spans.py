@@ -1,6 +1,5 @@
 """Lines that stand for a part of a recording: their times and their ids."""
 
-import math
 import re
 import unicodedata
 
@@ -10,19 +9,23 @@ from tts_corpus.transcripts.names import USUAL_PLACES, folded, publishable, spli
 _TIME = re.compile(
     r"(?:(?:(\d{1,6}):)?(\d{1,6}):(?=[0-5]?\d(?!\d)))?(\d+(?:[.,]\d*)?|\.\d+)([eE][-+]?\d+)? ?s?"
 )
+_LONGEST_SECONDS = 1e9
+
+
+def _seconds(match: re.Match[str]) -> float:
+    hours, minutes, rest, exponent = match.groups("")
+    return int(hours or 0) * 3600 + int(minutes or 0) * 60 + float(rest.replace(",", ".") + exponent)
 
 
 def is_time(value: str) -> bool:
-    return bool(_TIME.fullmatch(value))
+    match = _TIME.fullmatch(value)
+    return match is not None and _seconds(match) <= _LONGEST_SECONDS
 
 
 def read_time(value: str) -> float:
     """Seconds, from a number or from hh:mm:ss.mmm. Raises ClipError."""
-    seconds = math.inf
-    if match := _TIME.fullmatch(unicodedata.normalize("NFKC", value).removeprefix("+")):
-        hours, minutes, rest, exponent = match.groups("")
-        seconds = int(hours or 0) * 3600 + int(minutes or 0) * 60 + float(rest.replace(",", ".") + exponent)
-    if seconds > 1e9:
+    match = _TIME.fullmatch(unicodedata.normalize("NFKC", value).removeprefix("+"))
+    if match is None or (seconds := _seconds(match)) > _LONGEST_SECONDS:
         raise ClipError(
             "bad_span", f"expected a time in seconds or hh:mm:ss.mmm, found {publishable(value)!r}"
         )

@@ -8,7 +8,9 @@ from itertools import islice
 from pathlib import Path
 
 from tts_corpus.errors import ClipError, CorpusError
-from tts_corpus.transcripts.columns import heading_columns, is_header
+from tts_corpus.transcripts.columns import heading_columns, is_header, pairs_of
+from tts_corpus.transcripts.corpora import FESTIVAL, ID_COLON_TEXT, LineForm
+from tts_corpus.transcripts.forms import find_form, form_splitter, one_line_a_clip
 from tts_corpus.transcripts.json_lines import JsonFields
 from tts_corpus.transcripts.names import is_audio, looks_like_id
 from tts_corpus.transcripts.records import Holder, NoIdsError
@@ -19,16 +21,15 @@ from tts_corpus.transcripts.separators import (
     Quoting,
     Splitter,
     find_separator,
+    likely_separator,
     make_splitter,
     most,
 )
 
 Row = tuple[int, list[str]]
 
-FESTIVAL = "Festival"
 JSON_LINES = "JSON Lines"
 _SAMPLE_LINES = 400
-_FESTIVAL_LINE = re.compile(r'\s*\(\s*([^\s"]+)\s*"(.*)"\s*\)\s*')
 _JSON_LINE = re.compile(r'\s*\{\s*"')
 _EMPTY = " \t|,;\xa0\u3000\x1a"
 _log = logging.getLogger(__name__)
@@ -38,12 +39,12 @@ _log = logging.getLogger(__name__)
 class Table:
     """The data lines of a file. ``split`` gives a line's fields or raises ClipError.
 
-    ``separator`` is a character, FESTIVAL, JSON_LINES, or None for a single column. Where cells have
+    ``separator`` is a character, a LineForm, JSON_LINES, or None for a single column. Where cells have
     types, ``values`` gives them from a line's number and text.
     """
 
     path: Path
-    separator: str | None
+    separator: str | LineForm | None
     lines: Sequence[Line]
     split: Splitter
     headings: list[str] | None = None
@@ -54,7 +55,8 @@ class Table:
         """Rows from all over the file, with one of each width however rare."""
         lines = spread(self.lines)
         if len(lines) < len(self.lines) and self.separator in ("|", "\t"):
-            widths = {line[1].rstrip(_EMPTY).count(self.separator): line for line in self.lines}
+            mark = str(self.separator)
+            widths = {line[1].rstrip(_EMPTY).count(mark): line for line in self.lines}
             lines = sorted({*lines, *widths.values()})
         rows = []
         for number, line in lines:
@@ -73,33 +75,36 @@ def spread(lines: Sequence[Line]) -> Sequence[Line]:
 
 def read_table(path: Path, text: Iterable[str], columns: Sequence[str] | None, hold: Holder = list) -> Table:
     """Find the form of a file's lines. ``columns`` are those that the user gave."""
-    width = len(columns or ())
+    width = 2 if pairs_of(columns) else len(columns or ())
     lines = hold(line for line in enumerate(text, 1) if line[1][:1].isalnum() or _has_content(line[1]))
     if not lines:
         raise NoIdsError(f"{path} is empty. A transcript has a line for each clip, such as clip1|Some text.")
+    lines = one_line_a_clip(lines, hold)
     sample = [line for _, line in spread(lines)]
     sample = [line for line in sample if not line.startswith("#")] or sample
     if re.match(r'\s*\[\s*(\{\s*("|$)|$)', sample[0]):
         raise CorpusError(f"{path} is a JSON array. Write one object a line, as jq -c '.[]' does.")
     if 2 * sum(bool(_JSON_LINE.match(line)) for line in sample) >= len(sample):
         table = json_table(path, lines)
-    elif 2 * sum(bool(_FESTIVAL_LINE.fullmatch(line)) for line in sample) >= len(sample):
-        table = Table(path, FESTIVAL, lines, _split_festival)
+    elif form := find_form(sample):
+        table = Table(path, form, lines, form_splitter(form))
     else:
         separator = find_separator(sample, [line for _, line in lines[:HEAD_LINES]])
         if separator is None and width > 1:
-            separator = next((mark for mark in ",;" if most([mark in line for line in sample])), SPACE)
-        if separator is None or (separator == SPACE and width == 1):
+            separator = likely_separator(sample) or SPACE
+        if separator == ":":
+            table = Table(path, ID_COLON_TEXT, lines, form_splitter(ID_COLON_TEXT))
+        elif separator is None or (separator == SPACE and width == 1):
             table = Table(path, None, lines, lambda line: [line.strip()])
         elif separator == SPACE:
-            table = Table(path, SPACE, lines, _space_splitter(sample))
+            table = Table(path, SPACE, lines, _space_splitter(sample, max(width, 2)))
         else:
             table = _delimited_table(path, lines, separator, sample, hold)
-    return set_head_aside(table, hold)
+    return set_head_aside(table, columns, hold)
 
 
-def set_head_aside(table: Table, hold: Holder) -> Table:
-    if head := _read_head(table):
+def set_head_aside(table: Table, columns: Sequence[str] | None, hold: Holder) -> Table:
+    if head := _read_head(table, set(pairs_of(columns).values()) - {""}):
         table.lines = hold(islice(table.lines, head, None))
     return table
 
@@ -124,18 +129,11 @@ def _delimited_table(
     return Table(path, separator, joined, split)
 
 
-def _split_festival(line: str) -> list[str]:
-    match = _FESTIVAL_LINE.fullmatch(line)
-    if not match:
-        raise ClipError("bad_line", 'the line is not of the form ( id "text" )')
-    return [match[1], re.sub(r'\\(["\\])', r"\1", match[2]).strip()]
-
-
-def _space_splitter(sample: Sequence[str]) -> Splitter:
+def _space_splitter(sample: Sequence[str], width: int) -> Splitter:
     typed = re.compile(r"(?::| +[-=:])\s+")
     if len(sample) > 1 and all(re.match(rf"\S+?{typed.pattern}", line) for line in sample):
         return lambda line: typed.split(line.strip(), maxsplit=1)
-    return lambda line: line.strip().split(maxsplit=1)
+    return lambda line: line.strip().split(maxsplit=width - 1)
 
 
 def json_table(path: Path, lines: Sequence[Line]) -> Table:
@@ -145,16 +143,17 @@ def json_table(path: Path, lines: Sequence[Line]) -> Table:
     return Table(path, JSON_LINES, lines, fields.split, fields.keys, fields.values, fields.late_keys)
 
 
-def _read_head(table: Table) -> int:
+def _read_head(table: Table, named: set[str]) -> int:
     """Note the headings, and count the header and titles. Anything that may be a clip's line is data."""
     head = [_filled(table, line) for _, line in table.lines[:HEAD_LINES]]
     wide = any(len(fields) > 1 for fields in head)
     titles = 0
     for index, fields in enumerate(head):
-        if table.headings is None and _is_header(table, fields, head[index + 1 :], wide):
+        is_named = bool(named) and named <= set(fields)
+        if table.headings is None and (is_named or _is_header(table, fields, head[index + 1 :], wide)):
             number, line = table.lines[index]
             table.headings = table.split(line)
-            if not is_header(fields):
+            if not (is_named or is_header(fields)):
                 _log.warning("%s, line %d: took %r for a header", table.path, number, line[:60])
             titles = index
             break

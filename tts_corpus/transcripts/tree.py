@@ -64,6 +64,12 @@ class Tree:
             self._listings[path] = _list(path)
         return self._listings[path]
 
+    def branch(self, path: str) -> "Tree":
+        """The tree under one of this tree's folders. The two share what they have listed."""
+        tree = Tree(path)
+        tree._listings = self._listings
+        return tree
+
     def below(self, parts: list[str]) -> Listing | None:
         """The folder that ``parts`` lead to from the root, whatever their case and Unicode form."""
         path = self.root

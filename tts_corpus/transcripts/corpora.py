@@ -1,0 +1,111 @@
+"""What is known of named corpora. Each declaration holds a signature, and what follows from it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+_HAN = "\u3400-\u9fff"
+_KANA = "\u3041-\u30ff"
+_ID = r"(?=[\w./\\-]*[\d_])[\w./\\-]{1,200}"
+
+
+@dataclass(frozen=True)
+class LineForm:
+    """Lines that no separator splits. The groups of ``fields`` are the cells.
+
+    Half of the lines must match ``signature``, if there is one. With no ``columns``, the values decide.
+    """
+
+    name: str
+    shape: str
+    fields: str
+    signature: str = ""
+    columns: tuple[str, ...] | None = None
+
+
+FESTIVAL = LineForm(
+    "Festival", '( id "text" )', r'\s*\(\s*([^\s"]+)\s*"(.*)"\s*\)\s*', columns=("id", "text")
+)
+# What follows the colon must not be more of the id, as it is in "talk1:0001 Some text".
+ID_COLON_TEXT = LineForm(
+    "JSUT or JVS",
+    "id:text",
+    r"([^:：]+)[:：](.*)",
+    rf"\s*{_ID}[:：](?![\w.:-]{{0,40}}\d[\w.-]{{0,40}}(?<=[!-~])[\s,;])[^\s|/][^|\t]*+\s*",
+)
+LINE_FORMS = (
+    FESTIVAL,
+    LineForm(
+        "ITA or ROHAN",
+        "id:text,reading",
+        r"([^:]+):(.*),([^,]*)",
+        rf"\s*{_ID}:[^|\t]+,\s*[\u30a1-\u30ff][\u3000-\u303f\u30a1-\u30ff？！?!.… ]*\s*",
+        ("id", "raw_text", "text"),
+    ),
+    ID_COLON_TEXT,
+    LineForm("Arabic Speech Corpus", '"file" "text"', r'\s*"([^"]+)" +"((?:(?!" +").)*)"\s*'),
+)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """Writing that is not speech, in a column whose texts mostly match ``signature``.
+
+    ``marks`` is taken out of the text. ``phones`` gives the phones that the text held, if any.
+    """
+
+    name: str
+    signature: str
+    marks: str
+    phones: Callable[[str], list[str]] | None = None
+
+
+_SYLLABLE = "[a-zü:]+[1-6]"
+MARKS = (
+    Marks("Baker's prosody marks", rf"[{_HAN}].*#[1-4]", r"#[1-4]"),
+    Marks("AISHELL-3's prosody marks", rf"[{_HAN}].*\$\s*$", r"\s*[%$]\s*"),
+    Marks(
+        "the Pinyin between the characters",
+        rf"^(?=.*[{_HAN}])(?:[{_HAN}]+ {_SYLLABLE}(?: |$)|[^\w\s] ?)+$",
+        rf" {_SYLLABLE}(?: |$)",
+        re.compile(_SYLLABLE).findall,
+    ),
+    Marks("the readings in brackets", rf"[{_HAN}々]\([{_KANA}]+\)", rf"(?<=[{_HAN}々])\([{_KANA}]+\)"),
+    Marks("JSUT's accent marks", rf"^\^[{_KANA}].*\$$", r"[][#^$]"),
+    Marks("TIMIT's sample numbers", r"^0 \d{3,} \S", r"^\d+ \d+ "),
+)
+
+# Layouts that the ids give away: the name, the ids, and the columns after the first.
+BY_IDS = (("ESD", r"00\d\d_00\d{4}", ("text", "emotion")),)
+
+# The one to read, where a corpus has several lists in a folder. The best is first.
+TRANSCRIPT_NAMES = (
+    "metadata.csv",
+    "wav.scp",
+    "content.txt",  # AISHELL-3
+    "transcript_utf8.txt",  # JSUT
+    "transcripts_utf8.txt",  # JVS
+    "orthographic-transcript.txt",  # Arabic Speech Corpus
+)
+
+# The ends of paths that settle who speaks. The group is the speaker.
+SPEAKER_PATHS = (
+    r"(?:female|male)/([^/]+)/[^/]+/wavs/[^/]+",  # M-AILABS
+    r"by_book/mix/([^/]+)/wavs/[^/]+",  # M-AILABS, for books with several readers
+    r"dr\d/([fm][a-z]{3}\d)/[^/]+",  # TIMIT
+    r"(SSB\d{4})/[^/]+",  # AISHELL-3
+    r"(S\d{4})/BAC009[^/]+",  # AISHELL-1
+    r"(p\d{3}|s5)/\1_[^/]+",  # VCTK
+    r"(jvs\d{3})/.+",  # JVS
+    r"(cmu_us_[a-z]+_arctic)/wav/[^/]+",  # CMU ARCTIC
+    r"(\d{4})/(?:[a-z]+/){1,2}\1_\d{6}\.wav",  # ESD
+    r"(\d+)/(\d+)/\1[-_]\2[-_][^/]+",  # LibriSpeech, LibriTTS and MLS
+    r"(\d+)_(?:clean|other)/\d+/[^/]+",  # Hi-Fi TTS
+    r"((?:speaker|spk|actor)[-_ ]?\d+)/(?:wavs?/)?[^/]+",
+)
+# Layouts, and folders, of corpora that have one voice.
+ONE_VOICE_LAYOUTS = ("CSS10", "KSS")
+ONE_VOICE_FOLDERS = (
+    "basic5000|countersuffix26|loanword128|onomatopee300|precedent130|repeat500|travel1000|utparaphrase512"
+    "|voiceactress100"  # JSUT
+)

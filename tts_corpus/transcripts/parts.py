@@ -1,0 +1,117 @@
+"""Joins the transcripts of a tree, such as one for each book or speaker, into one."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.transcripts.locate import Locator
+from tts_corpus.transcripts.names import folded
+from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
+from tts_corpus.transcripts.speakers import SPLIT_FOLDER, speakers_of_folders
+from tts_corpus.transcripts.tree import Tree, relative
+
+_MOST_LISTED = 8
+
+
+def several_transcripts(folder: Path, names: list[str], more: str = "") -> CorpusError:
+    listed = ", ".join([*names[:_MOST_LISTED], *["..."] * (len(names) > _MOST_LISTED)])
+    return CorpusError(
+        f"{folder} holds several files that may be its transcript: {listed}. "
+        f"Name one in place of the folder, as in {folder / names[0]}.{more}"
+    )
+
+
+def join_parts(folder: Path, parts: Iterable[Transcript], options: ReadOptions, audio: Tree) -> Transcript:
+    """Lines are numbered through all the parts. Raises CorpusError if two of them give text to one clip."""
+    joined = _Joined(folder, audio)
+    utterances = options.hold(joined.utterances(parts))
+    columns = ["audio", *(name for name in joined.columns if name not in ("id", "audio", "ignore"))]
+    if "speaker" not in columns and (
+        speakers := speakers_of_folders(joined.homes, options.folder_speakers, presumed=True)
+    ):
+        columns.append("speaker")
+        utterances = options.hold(replace(one, speaker=speakers[_home(one)]) for one in utterances)
+    joined.warn()
+    layout = f"{len(joined.names)} transcripts ({joined.layout})"
+    return Transcript(folder, layout, tuple(columns), utterances, joined.rejected, tuple(joined.extras))
+
+
+def _home(utterance: Utterance) -> str:
+    return "".join((utterance.audio or "").rpartition("/")[:2])
+
+
+class _Joined:
+    def __init__(self, folder: Path, audio: Tree) -> None:
+        self._folder, self._audio, self.layout = folder, audio, ""
+        self.names: list[str] = []
+        self.columns: dict[str, None] = {}
+        self.extras: dict[str, None] = {}
+        self.homes: dict[str, str] = {}
+        self.rejected: list[Rejection] = []
+
+    def utterances(self, parts: Iterable[Transcript]) -> Iterator[Utterance]:
+        """Each with the path of its audio from the root, since the parts' own paths start elsewhere."""
+        owners: dict[int, int] = {}
+        before = 0
+        for number, part in enumerate(parts):
+            name = part.path.relative_to(self._folder).as_posix()
+            self.names.append(name)
+            self.layout = self.layout or part.layout
+            self.columns |= dict.fromkeys(part.columns)
+            self.extras |= dict.fromkeys(part.extra_columns)
+            locator, faults, last = self._locator(part, name), list(part.rejected), 0
+            for one in part.utterances:
+                last = max(last, one.line)
+                try:
+                    # Of files with one name, the locator prefers the one in its speaker's folder.
+                    path, _ = locator.find(replace(one, speaker=one.speaker or part.folder.name))
+                except ClipError as error:
+                    faults.append(Rejection(one.line, one.id, error.reason, error.detail))
+                    continue
+                if owners.setdefault(hash((path, one.start)), number) != number:
+                    raise several_transcripts(self._folder, self.names)
+                one.audio = path.removeprefix(self._audio.root).replace(os.sep, "/")
+                one.line += before
+                self.homes.setdefault(_home(one), path)
+                yield one
+            shown = name.encode(errors="replace").decode()
+            self.rejected += [
+                replace(r, line=before + r.line, detail=f"{shown}, line {r.line}: {r.detail}") for r in faults
+            ]
+            before += max([last, *(fault.line for fault in faults)])
+
+    def _locator(self, part: Transcript, name: str) -> Locator:
+        """Looks in the nearest folder around the transcript that has audio below it."""
+        folders, tree = name.split("/")[:-1], self._audio
+        while folders:
+            if (listing := tree.below(folders)) and (own := tree.branch(listing.path)).audio:
+                return Locator(own, part.utterances)
+            folders.pop()
+        return Locator(tree, part.utterances)
+
+    def warn(self) -> None:
+        log, root = logging.getLogger(__name__), self._audio.root
+        if (
+            len(
+                splits := {
+                    part for name in self.names for part in name.split("/")[:-1] if SPLIT_FOLDER.match(part)
+                }
+            )
+            > 1
+        ):
+            log.warning(
+                "%s: the folders %s are read as one split. To keep one apart, build from the training folder "
+                "and name the other in --validation-transcript or --test-transcript.",
+                *(self._folder, ", ".join(sorted(splits, key=folded))),
+            )
+        folders = (relative(listing.path, root) for listing in self._audio.listings if listing.audio)
+        if unused := [folder or "./" for folder in folders if folder not in self.homes]:
+            log.warning(
+                "%s: no transcript covers the audio of %d folders, such as %s",
+                self._folder,
+                len(unused),
+                unused[0],
+            )
