@@ -2,10 +2,12 @@
 
 import json
 import random
+import re
 
 import pytest
 
-from tests.support import SHARED, needs_shared
+import tts_corpus as tc
+from tests.support import SHARED, cli, needs_shared
 from tts_corpus.errors import CorpusError
 from tts_corpus.transcripts.reader import read_transcript
 from tts_corpus.transcripts.source import read_source
@@ -84,3 +86,34 @@ def test_each_folder_is_a_source(folder, clips):
     for recording in source.recordings:
         assert recording.name.endswith(f"{recording.utterance.id}.wav")
         assert bool(recording.utterance.text) == (folder != "praat-textgrids")
+
+
+CASES = sorted((SHARED / "data" / "cases" / "layouts").glob("*/case.json"))
+
+
+@pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
+def test_each_reported_layout_builds_as_it_should(path, tmp_path, monkeypatch):
+    case = json.loads(path.read_text("utf-8"))
+    right, out = case["right"], tmp_path / "out"
+    monkeypatch.chdir(path.parent)
+    # What is read does not depend on G2P, which would replace the corpus's own phones.
+    command = re.sub(r" --g2p \w+| -o out", "", case["command"]).split()
+    assert cli(*command, "-o", out, "--strict").status == 0
+    corpus = tc.Corpus(out)
+    rows = {row["id"]: row for row in corpus.load().remove_columns("audio")}
+    timed = {row["id"]: row.get("durations") for row in corpus.load(recipe="hifigan")}
+    found = {
+        "clips": len(rows),
+        "columns": list(read_transcript(command[1]).columns),
+        "speakers": sorted({row.get("speaker") for row in rows.values()} - {None, ""}),
+    }
+    by_clip = {
+        "text": lambda name: rows[name]["text"],
+        "phones": lambda name: " ".join(rows[name]["phones"]),
+        "pinyin": lambda name: " ".join(rows[name]["phones"]),
+        "durations": timed.get,
+    }
+    found |= {key: {name: read(name) for name in right.get(key, ())} for key, read in by_clip.items()}
+    keys = right.keys() & found.keys()
+    assert keys
+    assert {key: found[key] for key in keys} == {key: right[key] for key in keys}

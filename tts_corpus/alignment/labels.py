@@ -51,9 +51,11 @@ def read_intervals(path: Path) -> list[Interval]:
 
 def split_syllables(intervals: Sequence[Interval], tokens: Sequence[str]) -> bool:
     """Whether the tokens are syllables of Pinyin, and the labels the same syllables' initials and finals."""
+    if not all(token[-1:].isdigit() for token in tokens):
+        return False
     labels = [interval.label for interval in intervals if not is_pause(interval.label)]
     tones = [label[-1] for label in labels if label[-1].isdigit()]
-    return len(labels) > len(tokens) and tones == [token[-1:] for token in tokens]
+    return len(labels) > len(tokens) > 0 and tones == [token[-1:] for token in tokens]
 
 
 def read_array(path: Path, reason: str) -> NDArray[Any]:

@@ -24,6 +24,12 @@ class ReadingOptions:
         None, "NAMES", "The transcript's columns, such as id,raw_text,text. [default: recognised]"
     )
     encoding: str | None = _option(None, "NAME", "The transcript's encoding, if not UTF-8 or UTF-16.")
+    folder_speakers: bool | None = _option(
+        None,
+        None,
+        "Take the clips' folders for speakers, if no column names any. [default: by the layout]",
+        flags=("--folder-speakers/--no-folder-speakers",),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

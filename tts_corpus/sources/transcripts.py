@@ -16,11 +16,15 @@ from tts_corpus.transcripts.source import read_source
 class TranscriptSource(Source):
     def __init__(self, path: Path, options: Options) -> None:
         paths = {"train": path, "validation": options.validation_transcript, "test": options.test_transcript}
+        # A file that an option names, such as --exclude, may lie in the source's folder.
+        named = vars(options).values()
         self._read = read = read_source(
             {split: own for split, own in paths.items() if own},
             columns=options.columns,
             encoding=options.encoding,
             audio_dir=options.audio_dir,
+            folder_speakers=options.folder_speakers,
+            not_transcripts=[own for own in named if isinstance(own, Path) and own not in paths.values()],
         )
         self.layout, self.columns = read.transcripts["train"].layout, read.transcripts["train"].columns
         self.size, self.rejected = len(read.recordings), read.rejected
@@ -60,4 +64,6 @@ def record_of(utterance: Utterance, split: str) -> Row:
         "language": utterance.language,
         "stated_seconds": utterance.seconds,
         "frame_counts": utterance.durations,
+        "start": utterance.start,
+        "end": utterance.end,
     }

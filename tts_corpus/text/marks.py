@@ -8,6 +8,7 @@ from functools import lru_cache
 SILENCE = "sil"
 # spn is the Montreal Forced Aligner's label for speech that it has no phones for.
 _PAUSES = frozenset({"", "sil", "sp", "spn", "pau", "skip", "<sil>", "<eps>", "h#", "_"})
+_PAUSES |= {"sp1", "silb", "sile"}  # Of Baker's corpus and of Julius.
 # Punctuation to Unicode, but vowels in SAMPA and Unilex, or words in text.
 _SPOKEN = "@{}&%"
 _INITIALS = re.compile(r"(?:[^\W\d]\.)*[^\W\d]")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from tts_corpus.alignment.labels import read_frame_counts, read_intervals
+from tts_corpus.alignment.labels import read_frame_counts, read_intervals, split_syllables
 from tts_corpus.alignment.record import AlignedInputs
 from tts_corpus.alignment.timing import Timing
 from tts_corpus.audio.recipe import Recipe
@@ -37,7 +37,10 @@ class TimingRules:
     def timing(self, given: Path | Sequence[int], symbols: Sequence[str] | None, seconds: float) -> Timing:
         """The times of ``symbols``, which lack the end token, in a clip so long. Raises ClipError."""
         if isinstance(given, Path) and given.suffix.lower() != ".npy":
-            timing = Timing.from_intervals(read_intervals(given), symbols)
+            labels = read_intervals(given)
+            timing = Timing.from_intervals(
+                labels, None if split_syllables(labels, symbols or ()) else symbols
+            )
         else:
             counts = read_frame_counts(given) if isinstance(given, Path) else list(given)
             if self.eos and symbols and len(counts) == len(symbols) + 1:
