@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 
-import filetype
 import webencodings
 
 from tts_corpus.errors import CorpusError, OptionError
@@ -76,6 +75,8 @@ def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iter
 
 def _refuse_binary(path: str | os.PathLike[str]) -> None:
     """Raise CorpusError, with the kind of the file, if it is of a known kind that is not text."""
+    import filetype
+
     if not os.path.isfile(path):  # A pipe cannot be read twice.
         return
     with open(path, "rb") as file:
