@@ -8,6 +8,7 @@ demo: .venv/.core
 	$(BIN)/python -m tts_corpus.demo demo
 
 test: .venv/.test .venv/.torchcodec .venv-datasets3/.ready .venv/.programs
+	$(BIN)/python scripts/fetch_test_models.py
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.test
@@ -29,7 +30,7 @@ bench: .venv/.bench .venv/.programs
 	touch $@
 
 .venv/.test: .venv/.core
-	$(BIN)/pip install --quiet --group test -e ".[phones,spoken,mandarin,japanese,thai,pitch,report,cluster]"
+	$(BIN)/pip install --quiet --group test -e ".[phones,spoken,mandarin,japanese,thai,pitch,report,cluster,models]"
 	touch $@
 
 # Kept off the path, so that all tests but those that add it show that nothing of ours needs it.

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,11 @@ atexit.register(shutil.rmtree, _home, ignore_errors=True)
 # The Hub clients read their endpoint on import, so its port is reserved first.
 _hub_socket = socket.socket()
 _hub_socket.bind(("127.0.0.1", 0))
+
+# Where scripts/fetch_test_models.py put its models. The workers of xdist inherit the first answer.
+_user_home = os.environ.get("HF_HOME") or Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface")
+_user_models = os.environ.pop("HF_HUB_CACHE", None) or f"{_user_home}/hub"
+_user_models = Path(os.environ.setdefault("TTS_CORPUS_TEST_MODELS", _user_models)).expanduser()
 
 os.environ.pop("HF_TOKEN", None)
 os.environ.update(
@@ -39,6 +45,27 @@ settings.load_profile("seeded")
 def hub_socket():
     """The bound socket that HF_ENDPOINT names. It refuses connections until a stand-in Hub listens on it."""
     return _hub_socket
+
+
+@pytest.fixture(scope="session")
+def cached_model():
+    """Call it with a name from scripts/fetch_test_models.py, and after any use of the ``hub`` fixture.
+
+    It returns the model's folder. The name then works too, as it does offline with the model in the cache.
+    """
+
+    def find(name):
+        stored = _user_models / f"models--{name.replace('/', '--')}"
+        ref = stored / "refs" / "main"
+        folder = stored / "snapshots" / (ref.read_text() if ref.is_file() else "")
+        if not any(folder.glob("*.safetensors")):
+            pytest.skip(f"`make test` downloads {name}")
+        if not (own := Path(os.environ["HF_HOME"], "hub", stored.name)).exists():
+            shutil.copytree(ref.parent, own / "refs")
+            shutil.copytree(folder, own / "snapshots" / folder.name, copy_function=os.symlink)
+        return own / "snapshots" / folder.name
+
+    return find
 
 
 def pytest_addoption(parser):

@@ -26,7 +26,7 @@ TOKEN = "hf_standInTokenThatIsNeverPrinted"
 DROP = "drop"
 
 _REPO = r"(?P<repo>[^/]+/[^/]+)"
-_API = rf"/api/datasets/{_REPO}"
+_API = rf"/api/(?:datasets|models)/{_REPO}"
 _ROUTES = {
     "create": r"POST /api/repos/create",
     "validate": r"POST /api/validate-yaml",
@@ -39,7 +39,7 @@ _ROUTES = {
     "put": r"PUT /storage/(?P<path>\w+)",
     "commit": rf"POST {_API}/commit/(?P<revision>.+)",
     "tag": rf"POST {_API}/tag/(?P<revision>.+)",
-    "resolve": rf"(?:GET|HEAD) /datasets/{_REPO}/resolve/(?P<revision>[^/]+)/(?P<path>.+)",
+    "resolve": rf"(?:GET|HEAD) (?:/datasets)?/{_REPO}/resolve/(?P<revision>[^/]+)/(?P<path>.+)",
 }
 _WRITES = ("create", "preupload", "batch", "commit", "tag")
 _PAGE = 1000

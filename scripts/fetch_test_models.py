@@ -1,0 +1,17 @@
+"""Download the models that tests use. `make test` runs this first, since the tests stay on loopback."""
+
+import sys
+
+from tts_corpus.errors import CorpusError
+from tts_corpus.models import find_model
+
+MODELS = [
+    "kyutai/mimi",
+]
+
+if __name__ == "__main__":
+    for name in MODELS:
+        try:
+            find_model(name).fetch(quiet=not sys.stderr.isatty())
+        except CorpusError as error:
+            print(f"The tests that need {name} will be skipped. {error}", file=sys.stderr)
