@@ -1,7 +1,9 @@
 import doctest
 import importlib
+import re
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import fields
 
 import pytest
@@ -57,3 +59,9 @@ def test_the_demo(tmp_path):
     shown = subprocess.check_output([sys.executable, "-m", "tts_corpus.demo", tmp_path], text=True)
     assert "The ferry leaves" in shown
     assert "duration_matrix" in shown
+
+
+def test_no_two_classes_share_a_name():
+    sources = (path.read_text("utf-8") for path in (ROOT / "tts_corpus").rglob("*.py"))
+    names = Counter(name for source in sources for name in re.findall(r"^class (\w+)", source, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -144,3 +144,18 @@ def test_upsampling_that_leaves_a_faint_image():
     paths = sorted((SHARED / "data" / "ljspeech-32" / "wavs").iterdir())
     narrow = [soxr.resample(soundfile.read(path, dtype="float32")[0], RATE, RATE // 2) for path in paths]
     assert max(measure(resample_poly(x, 2, 1), RATE)[0].bandwidth_hertz for x in narrow) < 7000
+
+
+def test_the_text_is_judged_as_the_normaliser_writes_it(tmp_path):
+    """Both corpora have the same tokens, so they must get the same findings on their texts."""
+    write_sample(source := tmp_path / "source")
+    rows = [line.split("|") for line in (source / "metadata.csv").read_text("utf-8").splitlines()]
+    found = []
+    for ending in (" 77777", " seventy-seven thousand seven hundred and seventy-seven"):
+        lines = [f"{row[0]}|{row[2]}{ending * (row is rows[0])}|{row[4]}\n" for row in rows]
+        (source / "metadata.csv").write_text("".join(lines), "utf-8")
+        tc.build(source, tmp_path / "out", normalizer="english", **OPTIONS)
+        findings = cli("audit", tmp_path / "out", "--no-text-check", "--json").json["findings"]
+        found.append([(own["id"], own["value"]) for own in findings if own["check"] == "speaking_rate"])
+    assert found[0] == found[1]
+    assert [clip for clip, _ in found[0]] == ["kal-001"]
