@@ -158,3 +158,9 @@ def test_a_clip_may_be_called_like_a_file_of_ours(write):
 def test_an_export_inside_the_source_is_no_part_of_it(write):
     export = {"piper/export.json": "{}", "piper/vocab.txt": "a", "piper/metadata.csv": "a1|No."}
     assert rows(write(export, "piper/wavs/a1.wav", "a1.wav")) == [("a1.wav", None, None)]
+
+
+def test_a_short_list_among_many_text_files_gets_a_warning(write, caplog):
+    folder = write({"fixes.tsv": "a1\tNo.", "a1.txt": "Go.", "a2.txt": "Stay."}, "a1.wav", "a2.wav")
+    assert rows(folder) == [("a1.wav", "No.", None)]
+    assert "fixes.tsv, though 2 clips have a text file of their own" in caplog.text

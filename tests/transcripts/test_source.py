@@ -245,7 +245,7 @@ def test_a_second_folder_of_the_same_clips_is_named(source, caplog, written):
     files = "audio/a1.webm", "verified/a1.wav", "noise/rain.wav"
     assert found(source(f"{written}|Go.", *files)) == [("a1", "audio/a1.webm")]
     [warning] = caplog.messages
-    other = Path(shlex.split(warning.removesuffix("."))[-1])
+    other = Path(shlex.split(warning)[-1])
     caplog.clear()
     assert [one.path for one in source(f"{written}|Go.", audio_dir=other).recordings] == [
         str(other / "a1.wav")

@@ -59,6 +59,16 @@ def test_a_bad_span_is_rejected_alone(read, times):
     assert [(one.line, one.reason) for one in transcript.rejected] == [(3, "bad_span")]
 
 
+@pytest.mark.parametrize("length", ["NaN", "n/a", "0"])
+def test_a_length_that_was_not_measured_does_not_run_to_the_end(read, length):
+    assert [one.reason for one in read(f"audio|start|duration\nt.wav|1|{length}").rejected] == ["bad_span"]
+
+
+def test_a_line_with_no_offset_among_lines_with_one_starts_at_zero(read):
+    lines = '{"audio": "t.wav", "duration": 2}\n{"audio": "t.wav", "offset": 2, "duration": 1}'
+    assert spans(read(lines)) == [("t", 0, 2), ("t_00002000_00003000", 2, 3)]
+
+
 def test_an_end_needs_a_start(read):
     with pytest.raises(OptionError, match="no start"):
         read("t.wav|2|Go.", "audio,end,text")

@@ -100,7 +100,8 @@ class _Search:
         return transcript
 
     def count_sidecars(self) -> int:
-        return sum(self._is_sidecar(name) for listing in self._tree.listings for name in listing.texts)
+        names = (name for listing in self._tree.listings for name in listing.texts)
+        return sum(self._is_sidecar(name) for name in names if name.endswith(".txt"))
 
     def _in_folder(self, listing: Listing) -> Iterator[Transcript]:
         prefix, before = listing.path[len(self._tree.root) :], len(self._found)

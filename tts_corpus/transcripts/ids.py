@@ -6,10 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 from tts_corpus.errors import Rejection
 from tts_corpus.transcripts.names import split_path
 from tts_corpus.transcripts.records import Holder, Transcript, Utterance
+from tts_corpus.transcripts.spool import Spool
 
 Member = tuple[int, Utterance]
 
@@ -42,13 +44,18 @@ def settle_ids(
 
     ``shared_audio`` says that all paths start from one folder, and not each from its transcript's.
     """
-    if hashes := repeated(one.id for transcript in transcripts for one in transcript.utterances):
+    if hashes := repeated(chain.from_iterable(map(_ids, transcripts))):
         transcripts = _add_folders(transcripts, hashes, hold, shared_audio)
-        if hashes := repeated(one.id for transcript in transcripts for one in transcript.utterances):
+        if hashes := repeated(chain.from_iterable(map(_ids, transcripts))):
             transcripts = _reject_repeats(transcripts, hashes, hold)
     for transcript in transcripts:
         transcript.rejected.sort(key=lambda rejection: rejection.line)
     return transcripts
+
+
+def _ids(transcript: Transcript) -> Iterator[str]:
+    lines = transcript.utterances
+    return lines.first_fields() if isinstance(lines, Spool) else (one.id for one in lines)
 
 
 def _add_folders(

@@ -103,7 +103,7 @@ class _Folder:
             if lines := self._torn.get(("segments", name)):
                 raise ClipError("bad_span", f"segments gives this id different spans on {lines}")
             utterance.audio = recording = segment[1]
-            utterance.start, utterance.end = read_span(segment[2], segment[3], None)
+            utterance.start, utterance.end = read_span(segment[2], segment[3], "")
         if lines := self._torn.get(("wav.scp", recording)):
             raise ClipError("ambiguous_audio", f"wav.scp gives this id different files on {lines}")
         utterance.audio = self._audio.get(recording) or utterance.audio

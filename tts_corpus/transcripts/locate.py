@@ -33,7 +33,8 @@ class Locator:
         self._utterances = utterances
         self._search = search
         self._prefer_tree = prefer_tree
-        self._chosen: set[str] = set()
+        self.used: dict[str, str] = {}  # The name of a clip that was found, for each folder.
+        self._chosen: set[str] = set()  # The folders that no path named.
         self._places: dict[str, tuple[Listing | None, list[Listing]]] = {}
 
     def find(self, utterance: Utterance) -> tuple[str, bool]:
@@ -51,6 +52,7 @@ class Locator:
                 if name in listing.audio.get(stem, "").split("/"):
                     if listing is not written or not folder:
                         self._chosen.add(listing.path)
+                    self.used[listing.path] = name
                     return listing.path + name, listing is written
         for listing in (written, *places) if written and (folder or has_extension) else places:
             if names := listing.audio.get(stem):
@@ -58,28 +60,40 @@ class Locator:
                     self._chosen.add(listing.path)
                 if "/" in names:
                     names = self._choose([listing], stem, name)[len(listing.path) :]
+                self.used[listing.path] = names
                 return listing.path + names, (listing is written or not folder) and names.rpartition(".")[
                     0
                 ] == name
         # A file with an extension that we do not know, or none: decoding will tell whether it is audio.
         if utterance.audio and written and os.path.isfile(written.path + name):
+            self.used[written.path] = name
             return written.path + name, True
-        return self._find_elsewhere(utterance, folder, name, stem), False
+        path = self._find_elsewhere(utterance, folder, name, stem)
+        home, separator, name = path.rpartition(os.sep)
+        self.used[home + separator] = name
+        return path, False
 
     def warn_of_other_copies(self) -> None:
         """Name each folder that holds clips which were taken from another, though no path said which."""
         if not self._chosen or self._prefer_tree:
             return
-        root, used = self.tree.root, [self.tree.listing(path) for path in sorted(self._chosen)]
+        root, chosen = self.tree.root, [self.tree.listing(path) for path in sorted(self._chosen)]
         children = (name for names in self.tree.listing(root).folders.values() for name in names)
-        for path in [root, *(root + name + os.sep for name in sorted(children))]:
-            stems = () if path in self._chosen else stems_in(path)
-            if taken := next((one for stem in stems for one in used if stem in one.audio), None):
-                logging.getLogger(__name__).warning(
-                    "The audio is read from %s. %s holds clips of the same names, and is not used. "
-                    "To use it, give --audio-dir %s.",
-                    *(taken.path, path, shlex.quote(path)),
-                )
+        unused = [
+            path
+            for path in (root, *(root + name + os.sep for name in sorted(children)))
+            if path not in self.used and any(stem in one.audio for stem in stems_in(path) for one in chosen)
+        ]
+        if unused:
+            logging.getLogger(__name__).warning(
+                "The audio is read from %s. Clips of the same names in %s are not used. To use them, "
+                "give --audio-dir %s",
+                *(
+                    chosen[0].path,
+                    " and ".join(relative(one, root) or "./" for one in unused[:5]),
+                    shlex.quote(unused[0]),
+                ),
+            )
 
     def _list_places(self, folder: str) -> tuple[Listing | None, list[Listing]]:
         """The folder as written, and the usual places that it may stand for, best first."""

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.transcripts.locate import Locator
-from tts_corpus.transcripts.names import folded
+from tts_corpus.transcripts.names import folded, split_path
 from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
-from tts_corpus.transcripts.speakers import SPLIT_FOLDER, speakers_of_folders
+from tts_corpus.transcripts.speakers import SPLIT_FOLDER, speakers_of_folders, spoken_by
 from tts_corpus.transcripts.tree import Tree, relative
 
 _MOST_LISTED = 8
@@ -33,14 +33,10 @@ def join_parts(folder: Path, parts: Iterable[Transcript], options: ReadOptions, 
         speakers := speakers_of_folders(joined.homes, options.folder_speakers, presumed=True)
     ):
         columns.append("speaker")
-        utterances = options.hold(replace(one, speaker=speakers[_home(one)]) for one in utterances)
+        utterances = options.hold(spoken_by(speakers, utterances))
     joined.warn()
     layout = f"{len(joined.names)} transcripts ({joined.layout})"
     return Transcript(folder, layout, tuple(columns), utterances, joined.rejected, tuple(joined.extras))
-
-
-def _home(utterance: Utterance) -> str:
-    return "".join((utterance.audio or "").rpartition("/")[:2])
 
 
 class _Joined:
@@ -75,7 +71,7 @@ class _Joined:
                     raise several_transcripts(self._folder, self.names)
                 one.audio = path.removeprefix(self._audio.root).replace(os.sep, "/")
                 one.line += before
-                self.homes.setdefault(_home(one), path)
+                self.homes.setdefault(split_path(one.audio)[0], path)
                 yield one
             shown = name.encode(errors="replace").decode()
             self.rejected += [

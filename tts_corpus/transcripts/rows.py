@@ -51,6 +51,7 @@ def read_rows(
     parsed = [(name, index, parsers[name]) for index, name in enumerate(columns) if name in parsers]
     start_at, end_at = at["start"], at["end"]
     keys = dict(zip(columns, map(heading_key, table.headings or ()), strict=False))
+    is_offset = keys.get("start") == "offset"
     in_milliseconds = [
         columns.index(name) for name in ("start", "end", "seconds") if keys.get(name, "").endswith("ms")
     ]
@@ -81,10 +82,11 @@ def read_rows(
                 if fields[index]:
                     setattr(utterance, name, parse(fields[index]))
             if start_at is not None:
-                end = "" if end_at is None else fields[end_at]
-                utterance.start, utterance.end = read_span(fields[start_at], end, utterance.seconds)
-                # NeMo's lists give whole files an offset of 0, and these keep the ids of whole files.
-                is_part = utterance.start or (utterance.start == 0 and keys.get("start") != "offset")
+                end, length = ("" if index is None else fields[index] for index in (end_at, at["seconds"]))
+                # To NeMo, no offset is an offset of 0. Such lines are mostly whole files, and keep their ids.
+                start = fields[start_at] or ("0" if is_offset and length else "")
+                utterance.start, utterance.end = read_span(start, end, length)
+                is_part = utterance.start or (utterance.start == 0 and not is_offset)
                 if is_part and utterance.audio and (id_at is None or audio_at is None or not fields[id_at]):
                     utterance.id = span_id(utterance.audio, utterance.start or 0, utterance.end)
             if kept:

@@ -14,10 +14,10 @@ from tts_corpus.transcripts.files import to_transcript
 from tts_corpus.transcripts.json_lines import TYPED, json_object
 from tts_corpus.transcripts.lines import read_lines
 from tts_corpus.transcripts.marks import as_spoken
-from tts_corpus.transcripts.names import folded, format_rank, publishable, split_path, stem_of
+from tts_corpus.transcripts.names import folded, format_rank, publishable, stem_of
 from tts_corpus.transcripts.paperwork import has_another_use
 from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
-from tts_corpus.transcripts.speakers import speakers_of_folders
+from tts_corpus.transcripts.speakers import speakers_of_folders, spoken_by
 from tts_corpus.transcripts.table import json_table
 from tts_corpus.transcripts.tree import Listing, Tree, relative
 
@@ -85,10 +85,7 @@ def read_json_clips(folder: Path, audio: Tree, options: ReadOptions) -> Transcri
     transcript = to_transcript(table, options)
     transcript.rejected.extend(rejected)
     if "speaker" not in transcript.columns and (speakers := _speakers(homes, options)):
-        named = (
-            replace(one, speaker=speakers.get(split_path(one.audio or "")[0]))
-            for one in transcript.utterances
-        )
+        named = spoken_by(speakers, transcript.utterances)
         transcript = replace(
             transcript, columns=(*transcript.columns, "speaker"), utterances=options.hold(named)
         )

@@ -18,7 +18,7 @@ from tts_corpus.transcripts.names import folded, owner, split_path
 from tts_corpus.transcripts.prompts import read_prompts
 from tts_corpus.transcripts.reader import clip_columns, read_unsettled
 from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
-from tts_corpus.transcripts.speakers import speakers_of_folders
+from tts_corpus.transcripts.speakers import speakers_of_folders, spoken_by
 from tts_corpus.transcripts.spool import Spool
 from tts_corpus.transcripts.tree import Tree, relative
 
@@ -44,20 +44,18 @@ class _Found:
     def __init__(self, transcript: Transcript, split: str, locator: Locator) -> None:
         self.transcript, self.split, self.root = transcript, split, locator.tree.root
         self.rejected: dict[int, Rejection] = {}
-        self.homes: dict[str, str] = {}  # A clip of each folder, by the folder's absolute path.
+        self.homes = locator.used
         self.paths = Spool(self._find(utterance, locator) for utterance in transcript.utterances)
         locator.warn_of_other_copies()
 
     def _find(self, utterance: Utterance, locator: Locator) -> tuple[str, bool]:
         try:
-            path, exact = locator.find(utterance)
+            return locator.find(utterance)
         except ClipError as error:
             self.rejected[utterance.line] = Rejection(
                 utterance.line, utterance.id, error.reason, error.detail
             )
             return "", False
-        self.homes[path[: path.rfind(os.sep) + 1]] = path
-        return path, exact
 
     def home(self, path: str) -> str:
         """The folder of a file, from the root down where it lies under that."""
@@ -83,8 +81,9 @@ class Recordings:
 
     def __iter__(self) -> Iterator[Recording]:
         for found in self._results:
-            for utterance, path, _ in found:
-                yield Recording(utterance, path, relative(path, found.root), found.split)
+            for utterance, (path, _) in zip(found.transcript.utterances, found.paths, strict=True):
+                if utterance.line not in found.rejected:
+                    yield Recording(utterance, path, relative(path, found.root), found.split)
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,11 +167,12 @@ def _name_speakers(results: Sequence[_Found], choice: bool | None) -> None:
         return
     if choice is None and transcripts[0].layout in ONE_VOICE_LAYOUTS:
         return
-    clips = {found.home(path): path for found in results for path in found.homes.values()}
+    clips = {found.home(folder): folder + name for found in results for folder, name in found.homes.items()}
     speakers = speakers_of_folders(clips, choice, presumed=False)
     for found in results if speakers else ():
-        lines = zip(found.transcript.utterances, found.paths, strict=True)
-        named = Spool(replace(one, speaker=speakers.get(found.home(path))) for one, (path, _) in lines)
+        named = Spool(
+            spoken_by(speakers, found.transcript.utterances, (found.home(path) for path, _ in found.paths))
+        )
         layout = f"{found.transcript.layout}, with speakers from the folders"
         found.transcript = replace(found.transcript, layout=layout, utterances=named)
 

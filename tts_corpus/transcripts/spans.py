@@ -32,7 +32,7 @@ def read_time(value: str) -> float:
     return round(seconds, 9)
 
 
-def read_span(start: str, end: str, seconds: float | None) -> tuple[float | None, float | None]:
+def read_span(start: str, end: str, length: str) -> tuple[float | None, float | None]:
     """The start and the end, from the cells of a line. An end wins over a length. Raises ClipError."""
     if not start:
         if end:
@@ -40,9 +40,9 @@ def read_span(start: str, end: str, seconds: float | None) -> tuple[float | None
         return None, None
     first = read_time(start)
     # Kaldi writes -1 for the end of the recording.
-    if re.fullmatch(r"-1(\.0*)?", end) or (not end and seconds is None):
+    if re.fullmatch(r"-1(\.0*)?", end) or not (end or length):
         return first, None
-    last = read_time(end) if end else round(first + (seconds or 0), 9)
+    last = read_time(end) if end else round(first + read_time(length), 9)
     if last <= first:
         raise ClipError(
             "bad_span", f"the span ends at {last:.10g} s, which is not after its start at {first:.10g} s"

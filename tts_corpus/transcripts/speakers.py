@@ -2,11 +2,12 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tts_corpus.transcripts.corpora import ONE_VOICE_FOLDERS, SPEAKER_PATHS
 from tts_corpus.transcripts.evidence import STYLE
-from tts_corpus.transcripts.names import USUAL_PLACES, folded
+from tts_corpus.transcripts.names import USUAL_PLACES, folded, split_path
+from tts_corpus.transcripts.records import Utterance
 
 SPLIT_FOLDER = re.compile(r"(train|dev|test|val|valid|validation|eval|evaluation)(\b|_)", re.IGNORECASE)
 _PART = re.compile(
@@ -46,6 +47,16 @@ def speakers_of_folders(
             ),
         )
     return speakers if choice or presumed else {}
+
+
+def spoken_by(
+    speakers: Mapping[str, str], lines: Iterable[Utterance], homes: Iterable[str] | None = None
+) -> Iterator[Utterance]:
+    """The lines with the speakers of their folders: ``homes``, or else those of their own paths."""
+    given = iter(homes or ())
+    for line in lines:
+        line.speaker = speakers.get(next(given) if homes else split_path(line.audio or "")[0])
+        yield line
 
 
 def _first_difference(clips: Mapping[str, str], *, any_name: bool) -> dict[str, str]:

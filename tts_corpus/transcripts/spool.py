@@ -3,7 +3,7 @@
 import marshal
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, starmap
+from itertools import chain, islice
 from operator import attrgetter
 from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar
@@ -25,17 +25,25 @@ class Spool(Sequence[T]):
         while block := list(islice(items, _BLOCK_ITEMS)):
             self._kind, self._length = type(block[0]), self._length + len(block)
             slots = getattr(self._kind, "__slots__", None)
-            data = marshal.dumps(list(map(attrgetter(*slots), block)) if slots else block)
+            # Records are kept a field at a time, which is faster to read than a tuple for each.
+            data = marshal.dumps(list(zip(*map(attrgetter(*slots), block), strict=True)) if slots else block)
             try:
                 self._ends.append(self._ends[-1] + self._file.write(data))
                 self._file.flush()
             except OSError as error:
                 raise CorpusError(f"Cannot write a temporary file: {error.strerror}. See TMPDIR.") from error
 
-    def _block(self, number: int) -> list[T]:
+    def _stored(self, number: int) -> Any:
         self._file.seek(self._ends[number])
-        block: list[Any] = marshal.loads(self._file.read(self._ends[number + 1] - self._ends[number]))
-        return list(starmap(self._kind, block)) if hasattr(self._kind, "__slots__") else block
+        return marshal.loads(self._file.read(self._ends[number + 1] - self._ends[number]))
+
+    def _block(self, number: int) -> Any:
+        stored = self._stored(number)
+        return list(map(self._kind, *stored)) if hasattr(self._kind, "__slots__") else stored
+
+    def first_fields(self) -> Iterator[Any]:
+        """The first field of each record, without the cost of making the records."""
+        return chain.from_iterable(self._stored(number)[0] for number in range(len(self._ends) - 1))
 
     def __len__(self) -> int:
         return self._length
