@@ -3,7 +3,7 @@
 set -euo pipefail
 
 packages=(chromium espeak-ng festival festlex-cmu festlex-poslex festvox-kallpc16k festvox-kdlpc16k
-          festvox-us-slt-hts fonts-noto-core praat)
+          festvox-us-slt-hts ffmpeg flac fonts-noto-core lame praat sox)
 
 if ! command -v apt-get >/dev/null; then
     echo "Some tests need these programs, which are installed only on Debian: ${packages[*]}" >&2

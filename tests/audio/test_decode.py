@@ -83,7 +83,12 @@ FAULTS = {
         )
         for kind in ("RF64", "W64", "AIFF", "NIST")
     },
-    "chain.ogg": ("not_audio", lambda path: path.write_bytes(write_tone(path).read_bytes() * 2)),
+    "rates.ogg": (
+        "not_audio",
+        lambda path: path.write_bytes(b"".join(write_tone(path, rate=r).read_bytes() for r in (8000, 16000))),
+    ),
+    "fast.wav": ("bad_sample_rate", lambda path: soundfile.write(path, tone(), 2_000_000_000)),
+    "slow.wav": ("bad_sample_rate", lambda path: soundfile.write(path, tone()[:500], 1)),
     "cutflac.flac": ("truncated_audio", cut),
     "cutmp3.mp3": ("truncated_audio", cut),
     "cutogg.ogg": ("truncated_audio", cut),
@@ -135,12 +140,9 @@ def test_a_wav_written_to_a_pipe_is_not_truncated(tmp_path, size):
     assert len(mels(tmp_path / "out")["piped"]) == 11025 // 256
 
 
-def test_a_header_that_claims_days_is_refused_and_the_limit_can_be_raised(tmp_path):
-    data = bytearray(write_tone(tmp_path / "liar.flac").read_bytes())
-    data[22:26] = b"\xff\xff\xff\xff"  # The low 32 bits of the sample count.
-    (tmp_path / "liar.flac").write_bytes(data)
+def test_a_long_file_is_refused_and_the_limit_can_be_raised(tmp_path):
     soundfile.write(tmp_path / "long.wav", np.zeros(601_000), 1000)
-    source_of(tmp_path, ["liar.flac", "long.wav"])
+    source_of(tmp_path, ["long.wav"])
     with pytest.raises(tc.CorpusError, match="over the limit of 600 s"):
         tc.build(tmp_path, tmp_path / "out")
     cheap = tc.Recipe.named("hifigan", sample_rate=1000, fmax=None, n_mels=4)

@@ -1,5 +1,6 @@
 import dataclasses
 import math
+import tomllib
 
 import librosa
 import numpy as np
@@ -178,3 +179,25 @@ def test_recipes_are_frozen_and_listed():
     with pytest.raises(dataclasses.FrozenInstanceError):
         tc.Recipe.named("vits").n_mels = 3
     assert [line.split()[0] for line in cli("recipes").out.splitlines()[1:]] == NAMES
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "sample_rate = 2205000000",
+        f"sample_rate = {10**400}",
+        f"fmin = {10**400}",
+        "n_mels = 30000\nn_fft = 65536",
+        "frame_multiple = 4000000000",
+        "scale = 1e39",
+        "floor = 1e-300",
+        "eps = 1e39",
+        "preemphasis = 97",
+        "fmax = 1e-200",
+    ],
+    ids=lambda setting: setting[:24],
+)
+def test_an_absurd_setting_is_refused_by_name(setting):
+    with pytest.raises(tc.OptionError, match=setting.split()[0]) as refusal:
+        tc.Recipe.named("vits", **tomllib.loads(setting))
+    assert len(str(refusal.value)) < 200

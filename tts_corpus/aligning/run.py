@@ -32,6 +32,7 @@ from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH
 from tts_corpus.alignment.aligner.textgrid import file_name
 from tts_corpus.alignment.record import RECORD
 from tts_corpus.building.clips import intake
+from tts_corpus.building.clips.probing import audio_at_hand
 from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.options.groups import ReadingOptions, SplitOptions, TextOptions, TokenOptions, WorkerOptions
 from tts_corpus.options.settings import Settings, load_settings
@@ -89,12 +90,13 @@ def _align(
     options = settings.options
     table = intake.with_audio(intake.read_lines(open_source(settings.source, options), options.language))
     text = aligner_settings(table, options)
-    record, (clips, failures) = record_of(text), spoken_clips(table, text)
+    record = record_of(text)
     saved = None if retrain else _saved_model(model, folder, record)
 
-    jobs = options.jobs or (1 if len(clips) < _CLIPS_WORTH_A_POOL else None)
+    jobs = options.jobs or (1 if len(table) < _CLIPS_WORTH_A_POOL else None)
     # One thread here as in the workers, so that sums are made in the same order whatever --jobs is.
-    with threadpool_limits(1), local_workers(jobs) as workers:
+    with threadpool_limits(1), local_workers(jobs) as workers, audio_at_hand(table, workers) as table:
+        clips, failures = spoken_clips(table, text)
         speakers = by_speaker(clips)
         ready = _reuse(*saved, speakers, workers) if saved else _train(speakers, workers)
         scores = []

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from tts_corpus.aligning.jobs import SpokenClip
+from tts_corpus.alignment.aligner.cepstra import too_long
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.format import arrow
@@ -50,7 +51,9 @@ def spoken_clips(clips: ClipTable, text: TextSettings) -> tuple[list[SpokenClip]
     rows = arrow.rows(clips.read(["id", "line", "name", "speaker", *Line._fields, *REFERENCE]))
     # With no text at all, a line is as empty as one whose text is blank.
     lines = [Line(row["text"] or " ", row["phones"], row["language"]) for row in rows]
-    spoken, failures = [], list(clips.rejected)
+    # The build's limit, which --max-seconds raises, is not the one that matters here.
+    failures = [replace(r, detail=too_long().detail) if r.reason == "too_long" else r for r in clips.rejected]
+    spoken = []
     for row, reading in zip(rows, FrontEnd(text).read(lines), strict=True):
         if isinstance(reading, ClipError):
             failures.append(Rejection(row["line"], row["id"], reading.reason, reading.detail))

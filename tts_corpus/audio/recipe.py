@@ -1,6 +1,5 @@
 """Recipe: every setting between a waveform and its features."""
 
-import math
 import re
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, Self, get_args, get_origin
@@ -18,6 +17,17 @@ Array = NDArray[np.float32]
 REVISION = 1
 
 _REFERENCE_DB, _RANGE_DB = 20, 100
+
+# Far beyond any published recipe. Further out, memory runs out or float32 overflows.
+_RANGES = {
+    "sample_rate": (1, 768_000),
+    "n_mels": (1, 2048),
+    "frame_multiple": (1, 4096),
+    "scale": (1e-10, 2**31),
+    "preemphasis": (-1, 1),
+    "eps": (0, 1e30),
+    "floor": (1e-38, 1e30),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +64,14 @@ class Recipe:
     store_pitch: bool = False
 
     def __post_init__(self) -> None:
-        if self.fmax is None and isinstance(self.sample_rate, int):
-            object.__setattr__(self, "fmax", self.sample_rate / 2)
         for field in fields(self):
             object.__setattr__(self, field.name, self._typed(field.name, field.type))
+        for name, (lowest, highest) in _RANGES.items():
+            if not lowest <= (value := getattr(self, name)) <= highest:
+                wanted = f"from {lowest:.10g} to {highest:.10g}"
+                raise OptionError(f"Recipe {self.name!r}: {name} is {value!r:.40}, but must be {wanted}.")
+        if self.fmax is None:
+            object.__setattr__(self, "fmax", self.sample_rate / 2)
         rules = {
             "name must be 1 to 40 of a-z, 0-9, - and _": re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", self.name),
             "sizes must satisfy hop_length <= win_length <= n_fft <= 65536, with win_length above 1": (
@@ -67,7 +81,7 @@ class Recipe:
                 0 <= self.fmin < (self.fmax or 0) <= self.sample_rate / 2
             ),
             "n_mels must not exceed the number of FFT bins": self.n_mels <= self.n_fft // 2 + 1,
-            "floor and scale must be above 0, and eps not below": min(self.floor, self.scale) > 0 <= self.eps,
+            "fmin and fmax must be at least 1 Hz apart": (self.fmax or 0) - self.fmin >= 1,
             "peak must be above 0 and at most 1": self.peak is None or 0 < self.peak <= 1,
             "trim_db must be above 0: it counts down from the loudest part": (
                 self.trim_db is None or self.trim_db > 0
@@ -86,12 +100,12 @@ class Recipe:
             fits, wanted = type(value) is int and value > 0, "a whole number above 0"
         elif kind in (str, bool):
             fits, wanted = isinstance(value, kind), f"a {kind.__name__}"
-        elif isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
+        elif isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
             return float(value)
         else:
             fits, wanted = value is None and kind is not float, "a number"
         if not fits:
-            raise OptionError(f"Recipe {self.name!r}: {name} is {value!r}, but must be {wanted}.")
+            raise OptionError(f"Recipe {self.name!r}: {name} is {value!r:.40}, but must be {wanted}.")
         return value
 
     @classmethod

@@ -65,7 +65,7 @@ def build(source: str | os.PathLike[str], output: str | os.PathLike[str], **opti
 def _build(settings: Settings, source: Source, target: Path, staging: Path, workers: Workers) -> BuildSummary:
     previous = Previous(target, staging, workers)
     lineage = find_lineage(settings.options.base, previous.manifest, previous.splits)
-    catalogue = Catalogue(settings, source, lineage, workers)
+    catalogue = Catalogue(settings, source, lineage, workers, staging)
     sharder = Sharder(settings, previous, staging, workers)
     sharded = None
     while sharded is None:

@@ -74,7 +74,9 @@ _KNOWN = (
         config="default",
         batched=True,
     ),
-    Column("audio", "audio", "`bytes` of the original file, and its `path` in the source", config="default"),
+    Column(
+        "audio", "audio", "`bytes` that soundfile decodes, and a `path` that names them", config="default"
+    ),
     Column("text", "string", "What is said", config="default", change="text"),
     Column(
         "raw_text", "string", "The text as written, before it was normalised", config="default", change="text"
@@ -90,6 +92,16 @@ _KNOWN = (
     Column("speaker", "string", "The speaker's name", config="default", change="speaker"),
     Column("language", "string", "The language, as the source names it", config="default", change="language"),
     Column("seconds", "float64", "The length of the audio", config="default"),
+    Column("recording", "string", "The file that the clip was cut from", config="default", change="span"),
+    Column("start", "float64", "Where the clip starts in it, in seconds", config="default", change="span"),
+    Column("end", "float64", "Where the clip ends in it", config="default", change="span"),
+    Column(
+        "lone_channel",
+        "int32",
+        "The channel to use, from 0, where the mean of the channels would cancel the sound",
+        config="default",
+        change="audio",
+    ),
     Column(
         "speaker_id",
         "int32",

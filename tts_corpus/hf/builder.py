@@ -1,8 +1,12 @@
 """TtsCorpusBuilder: a raw transcript folder as a ``datasets`` builder."""
 
 import logging
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 import datasets
@@ -12,6 +16,7 @@ import pyarrow as pa
 from tts_corpus.audio.decode import Samples
 from tts_corpus.building.clips.catalogue import Catalogue, Selection
 from tts_corpus.building.clips.filters import check_frames
+from tts_corpus.building.clips.probing import cut_missing
 from tts_corpus.building.shards.configs import Config, plan_configs
 from tts_corpus.building.shards.job import job_inputs, make_cells, rejection, shard_table
 from tts_corpus.building.shards.plan import row_groups
@@ -49,7 +54,10 @@ class TtsCorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
         options = {
             field.name: keywords.pop(field.name) for field in fields(Options) if field.name in keywords
         }
-        selection, config = _select(load_settings(data_dir, options))
+        # Holds spans and converted files for as long as the builder lives.
+        scratch = Path(tempfile.mkdtemp(prefix="tts-corpus-audio-"))
+        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        selection, config = _select(load_settings(data_dir, options), scratch)
         self.rejected, clips = selection.rejected, selection.clips
         if self.rejected:
             logging.getLogger(__name__).warning(
@@ -96,9 +104,9 @@ class _FrameCounter(MelExtractor):
         return self.measure(samples, span)[1]
 
 
-def _select(settings: Settings) -> tuple[Selection, Config]:
+def _select(settings: Settings, scratch: Path) -> tuple[Selection, Config]:
     """The clips that ``build`` would keep, which only decoding each of them shows, and the default config."""
-    catalogue = Catalogue(settings, open_source(settings.source, settings.options), None, Workers())
+    catalogue = Catalogue(settings, open_source(settings.source, settings.options), None, Workers(), scratch)
     failed: dict[int, Rejection] = {}
     checked = np.zeros(0, np.int32)
     while True:
@@ -108,6 +116,7 @@ def _select(settings: Settings) -> tuple[Selection, Config]:
         counters = zip(configs, map(_FrameCounter, settings.recipes), strict=False)
         configs = [replace(config, extractor=counter) for config, counter in counters]
         clips = selection.clips.only(~np.isin(selection.clips.rows, checked))
+        cut_missing([(clips, slice(None))], Workers())
         rows = (row for batch in clips.batches(job_inputs(configs)) for row in arrow.rows(batch))
         for number, clip in zip(clips.rows.tolist(), rows, strict=True):
             try:

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tts_corpus.audio.decode import Samples, audio_bytes, decode, mixed_down, resample
+from tts_corpus.audio.channels import mixed_down
+from tts_corpus.audio.decode import REVISION, Samples, audio_bytes, decode, resample
+from tts_corpus.audio.storing import Decoded, encode, examine, glance
 from tts_corpus.datasets_internals import open_url
 from tts_corpus.errors import ClipError
 from tts_corpus.hashing import digest_bytes
@@ -38,15 +40,18 @@ def samples(cell: Any, sample_rate: int) -> tuple[Samples, float]:
 
 
 def audio_digest(cell: Any) -> object:
+    """All that decides the cell's samples."""
     if _is_decoded(cell):
-        return digest_bytes(np.array(cell["array"], np.float32).tobytes()), cell["sampling_rate"]
-    return digest_bytes(_bytes(cell))
+        return digest_bytes(np.array(cell["array"], np.float32).tobytes()), cell["sampling_rate"], REVISION
+    return digest_bytes(_bytes(cell)), REVISION
 
 
 def stored_digest(cell: Any) -> str | None:
     """The ``audio_digest`` that a build gives this audio. None for bare samples, or a file that is gone."""
     with suppress(ClipError, FileNotFoundError):
-        return None if _is_decoded(cell) else digest_bytes(_bytes(cell))
+        if not _is_decoded(cell):
+            found = glance(data := _bytes(cell), None) or examine(data, None)
+            return digest_bytes(encode(found) if isinstance(found, Decoded) else data)
     return None
 
 

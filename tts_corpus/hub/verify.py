@@ -23,6 +23,7 @@ from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, Store
 from tts_corpus.format.seals import drop_seals
 from tts_corpus.hashing import digest_file
 from tts_corpus.hub.consistency import Consistency
+from tts_corpus.hub.stored_audio import audio_faults
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def find_faults(reader: Reader) -> Verdict:
                 faults.append(Fault(file.path, found))
             elif detail := _first(consistency.faults(file)):
                 faults.append(Fault(file.path, detail, repairable=False))
+            elif detail := _first(audio_faults(file, found)):
+                faults.append(Fault(file.path, detail))
             advance(file.bytes)
     if detail := _first(consistency.manifest_faults()):
         faults.append(Fault(MANIFEST, detail))

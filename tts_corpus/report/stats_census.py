@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from tts_corpus.building.clips import intake
 from tts_corpus.building.clips.numbering import Numbering
-from tts_corpus.building.clips.probing import probing
+from tts_corpus.building.clips.probing import with_stored_audio
 from tts_corpus.building.clips.spelling import spelling, text_settings
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.corpus.reader import Reader
@@ -122,7 +122,7 @@ def _of_source(path: str, audio: bool, given: dict[str, Any]) -> Census:
     symbols, rejected = vocabularies.get(text.tokens or "", []), clips.rejected
     seconds = np.array([own or np.nan for own in clips.values("stated_seconds")])
     if audio and (found := intake.with_audio(clips)):
-        heard = probing(None).run(found)
+        heard = with_stored_audio(found)
         seconds[np.isin(clips.rows, heard.rows)], rejected = list(heard.values("seconds")), heard.rejected
     counts = np.zeros(len(symbols), np.int64)
     for batch in clips.batches(["token_ids"]) if clips.has("token_ids") else ():

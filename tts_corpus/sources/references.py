@@ -3,9 +3,12 @@
 import os
 import pickle
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tts_corpus.audio.decode import refuse_long_file
+from tts_corpus.audio.decode import probe
+from tts_corpus.audio.splice import Data, FileBytes
 from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.format.arrow import Row
 from tts_corpus.hashing import digest_bytes
@@ -23,6 +26,11 @@ class AudioReference(ABC):
     @abstractmethod
     def read(self, max_seconds: float | None = None) -> bytes:
         """The bytes of an audio file. Raises ClipError, at once for a large file over ``max_seconds``."""
+
+    @contextmanager
+    def opened(self) -> Iterator[Data]:
+        """The same bytes, but not all in memory if that can be helped: for a recording of any length."""
+        yield self.read()
 
     def read_unchanged(self, digest: str) -> bytes:
         """The bytes that were hashed earlier in this build. Raises CorpusError if they are others now."""
@@ -50,19 +58,37 @@ class WholeFile(AudioReference):
     def read(self, max_seconds: float | None = None) -> bytes:
         try:
             with open(self.path, "rb", buffering=0) as file:
-                if max_seconds is not None:
-                    self._refuse_large(os.fstat(file.fileno()).st_size, max_seconds)
+                size = os.fstat(file.fileno()).st_size
+                if max_seconds is not None and size > _HEADER_FIRST_BYTES:
+                    probe(FileBytes(file), max_seconds)
+                    check_size(size)
+                    file.seek(0)
                 return file.readall()
         except OSError as error:
-            if not os.path.lexists(self.path):
-                raise self.moved("vanished") from error
-            raise ClipError("unreadable_audio", f"cannot be read: {error.strerror}") from error
+            raise self._unreadable(error) from error
 
-    def _refuse_large(self, size: int, max_seconds: float) -> None:
-        if size > _HEADER_FIRST_BYTES:
-            refuse_long_file(self.path, max_seconds)
-        if size > _MAX_FILE_BYTES:
-            raise ClipError("too_large", f"{size:,} bytes is over the limit of 1 GB; split or compress it")
+    @contextmanager
+    def opened(self) -> Iterator[Data]:
+        try:
+            file = open(self.path, "rb")  # noqa: SIM115
+        except OSError as error:
+            raise self._unreadable(error) from error
+        with file:
+            before = os.fstat(file.fileno())
+            yield FileBytes(file)
+            after = os.stat(self.path)
+        if (before.st_size, before.st_mtime_ns) != (after.st_size, after.st_mtime_ns):
+            raise self.moved("changed")
+
+    def _unreadable(self, error: OSError) -> CorpusError:
+        if not os.path.lexists(self.path):
+            return self.moved("vanished")
+        return ClipError("unreadable_audio", f"cannot be read: {error.strerror}")
+
+
+def check_size(size: int) -> None:
+    if size > _MAX_FILE_BYTES:
+        raise ClipError("too_large", f"{size:,} bytes is over the limit of 1 GB; split or compress it")
 
 
 def reference_of(record: Row) -> AudioReference:

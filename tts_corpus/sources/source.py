@@ -22,6 +22,9 @@ RECORD: Mapping[str, pa.DataType] = {
     **{column.name: arrow.arrow_type(column) for column in TEXT_COLUMNS},
     "stated_seconds": pa.float64(),
     "frame_counts": pa.list_(pa.int32()),
+    "start": pa.float64(),  # Seconds. The clip is this span of its audio; a null end is the audio's end.
+    "end": pa.float64(),
+    "recording": pa.string(),  # Only where the audio has already been cut from a recording of this name.
     "name": pa.string(),  # Of the audio, and safe to publish. It is null where no audio was found.
     "path": pa.string(),  # Of the local file that is the audio, or that holds it.
     "reference": pa.binary(),  # A packed AudioReference, unless the audio is that whole file.

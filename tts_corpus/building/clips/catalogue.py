@@ -15,7 +15,7 @@ from tts_corpus.building.clips.arrays import with_arrays
 from tts_corpus.building.clips.filters import within_limits, without_excluded
 from tts_corpus.building.clips.lineage import Lineage, continued_splits
 from tts_corpus.building.clips.numbering import Numbering
-from tts_corpus.building.clips.probing import probing
+from tts_corpus.building.clips.probing import with_stored_audio
 from tts_corpus.building.clips.sidecars import Sidecars
 from tts_corpus.building.clips.spelling import spelling, text_settings
 from tts_corpus.building.clips.splits import TRAIN, Splits, assign_splits, split_names, split_rules
@@ -46,7 +46,9 @@ class Selection:
 class Catalogue:
     """The clips that pass every check made before decoding. ``select`` then draws up the corpus."""
 
-    def __init__(self, settings: Settings, source: Source, lineage: Lineage | None, workers: Workers) -> None:
+    def __init__(
+        self, settings: Settings, source: Source, lineage: Lineage | None, workers: Workers, scratch: Path
+    ) -> None:
         options = self._options = settings.options
         self.split_rules, self.earlier_splits = continued_splits(split_rules(options), lineage)
         clips = intake.with_audio(intake.read_lines(source, options.language))
@@ -58,7 +60,7 @@ class Catalogue:
         self.text = text = text_settings(clips, options, has_labels) if clips else TextSettings()
         self._numbering = Numbering(text, options, lineage.manifest if lineage else None)
 
-        clips = probing(options.max_seconds).run(clips, workers)
+        clips = with_stored_audio(clips, options.max_seconds, scratch, workers)
         clips = spelling(text).run(clips)
         clips = with_timings(clips, files, text, settings, workers)
         clips = intake.with_speakers(clips)

@@ -11,6 +11,7 @@ from tts_corpus.audio.recipe import Recipe
 from tts_corpus.building.clips.arrays import array_inputs, array_row
 from tts_corpus.building.clips.catalogue import Catalogue
 from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.building.shards.reuse import SOUND
 from tts_corpus.features.extractor import Extractor
 from tts_corpus.features.mel import MelExtractor, timed_columns, timed_row
 from tts_corpus.format import arrow
@@ -60,7 +61,7 @@ class Config:
     def inputs(self) -> list[str]:
         """Every column of the table of clips that a row is made from."""
         names = [column.name for column in self.copied if column.dtype != "audio"]
-        names += ["name", "audio_digest"] * self.has_audio + ["audio_digest", "span"] * bool(self.extractor)
+        names += ["name", "audio_digest"] * self.has_audio + [*SOUND] * bool(self.extractor)
         return list(dict.fromkeys([*names, *(name for own in self.derivations for name in own.reads)]))
 
     def key(self, split: str, number: int, clips: pa.Table) -> str:

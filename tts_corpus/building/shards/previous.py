@@ -83,7 +83,8 @@ def _from_index(folder: Path, manifest: Manifest) -> tuple[Layout, list[KnownSha
     with pq.ParquetFile(folder / manifest.index.path) as file:
         counted = [name for name in map(frames_column, manifest.features) if name in file.schema_arrow.names]
         index = file.read(["id", "split", "shard", *counted], use_threads=False)
-        groups = (file.read_row_group(n, list(SOUND), use_threads=False) for n in range(file.num_row_groups))
+        sound = [name for name in SOUND if name in file.schema_arrow.names]
+        groups = (file.read_row_group(n, sound, use_threads=False) for n in range(file.num_row_groups))
         keys = np.concatenate([sound_keys(group) for group in groups])
     splits, numbers = split_numbers(index["split"]), arrow.numbers(index["shard"])
     edges = [0, *(np.flatnonzero(np.diff(splits) | np.diff(numbers)) + 1).tolist(), len(index)]

@@ -20,7 +20,7 @@ from tts_corpus.format.parquet import PARTIAL_SUFFIX
 from tts_corpus.hashing import has_digest
 
 RECEIPT_SUFFIX = ".receipt"
-SOUND = ("audio_digest", "span")
+SOUND = ("audio_digest", "span", "lone_channel")
 
 SoundKeys = NDArray[np.bytes_]
 
@@ -28,7 +28,11 @@ SoundKeys = NDArray[np.bytes_]
 def sound_keys(clips: pa.Table) -> SoundKeys:
     """For each clip, a digest of all that its features depend on beside their extractor."""
     spans = (b"" if span is None else span.tobytes() for span in arrow.cells(clips["span"]))
-    pairs = zip(clips["audio_digest"].to_pylist(), spans, strict=True)
+    digests = clips["audio_digest"].to_pylist()
+    if "lone_channel" in clips.column_names:  # An index has it only if a clip needs it.
+        channels = zip(digests, clips["lone_channel"].to_pylist(), strict=True)
+        digests = [digest if channel is None else f"{digest}:{channel}" for digest, channel in channels]
+    pairs = zip(digests, spans, strict=True)
     return np.array([xxhash.xxh3_128_digest(digest.encode() + span) for digest, span in pairs], "S16")
 
 

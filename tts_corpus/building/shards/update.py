@@ -10,6 +10,7 @@ import numpy as np
 from tts_corpus import progress
 from tts_corpus.building.clips.catalogue import Catalogue, Selection
 from tts_corpus.building.clips.filters import check_frames
+from tts_corpus.building.clips.probing import cut_missing
 from tts_corpus.building.clips.table import ClipTable, Places
 from tts_corpus.building.shards.configs import Config, plan_configs, prompts_config
 from tts_corpus.building.shards.job import ShardJob, job_inputs, run_job
@@ -85,6 +86,7 @@ class Sharder:
     def _run(self, work: Sequence[Work]) -> None:
         if not work:
             return
+        cut_missing([(table, plan.places) for table, plan, _ in work], self._workers)
         # A lone job is done here before a worker has imported what it needs.
         workers = self._workers if len(work) > 1 or self._settings.options.scheduler else Workers()
         with progress.task("Writing shards", sum(len(plan.places) for _, plan, _ in work)) as advance:

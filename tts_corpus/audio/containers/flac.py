@@ -1,0 +1,119 @@
+"""FLAC. Its header gives no length if it was written to a pipe, so the number of its last frame is read."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from tts_corpus.audio.containers.stream import AudioInfo, Stream, is_placeholder, truncated
+from tts_corpus.audio.splice import Data, Splice, stretch
+
+_HEADER = re.compile(rb"fLaC[\0\x80]\0\0\x22")
+_LA, _AC = int.from_bytes(b"La", "little"), int.from_bytes(b"aC", "little")
+_INFO_END = 42
+_SEARCH_BYTES = 1 << 18
+_TAIL_BYTES = 1 << 14
+_COUNT_BITS = (1 << 36) - 1
+
+
+def streams(data: Data, start: int) -> Iterator[Stream]:
+    for first, stop in pairwise([start, *_later_headers(data, start + _INFO_END), len(data)]):
+        yield _stream(stretch(data, first, stop))
+
+
+def _later_headers(data: Data, start: int) -> Iterator[int]:
+    """Where files were joined. Every FLAC file is searched, and NumPy does it faster than ``bytes.find``.
+
+    Wherever "fLaC" stands, either "La" or "aC" lies at an even place.
+    """
+    for offset in range(start, len(data), _SEARCH_BYTES):
+        block = data[offset : offset + _SEARCH_BYTES]
+        pairs = np.frombuffer(block, "<u2", len(block) // 2)
+        for pair in np.flatnonzero((pairs == _AC) | (pairs == _LA)).tolist():
+            for place in (offset + 2 * pair - 2, offset + 2 * pair - 1):
+                if _HEADER.match(data[place : place + 8]):
+                    yield place
+
+
+def _stream(data: Data) -> Stream:
+    head, first_frame = data[:_INFO_END], _after_metadata(data)
+    packed = int.from_bytes(head[18:26])
+    rate, channels, bits = packed >> 44, (packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1
+    declared, block = packed & _COUNT_BITS, int.from_bytes(head[10:12])
+    opening = data[first_frame : first_frame + 16]
+    first = _frame(opening, block)
+    last = first and _last_frame(data, first_frame, opening, block, declared)
+    if first is None or last is None:
+        if declared or opening:
+            raise truncated("no FLAC frame follows its header")
+        return Stream(data, "FLAC", "flac", info=AudioInfo(rate, channels, 0))
+    info = AudioInfo(rate, channels, last.stop - first.start)
+    # Only the last frame of a stream is short. One that ends on a full frame may have had more.
+    may_go_on = first.start == 0 and len(last) >= int.from_bytes(head[8:10])
+    width = channels * bits // 8
+    if declared > last.stop and may_go_on and not is_placeholder(declared * width, last.stop * width):
+        raise truncated(f"the header promises {declared} samples but {last.stop} are there")
+    if (first.start, last.stop) != (0, declared):
+        data = Splice([head[:18], (packed & ~_COUNT_BITS).to_bytes(8), (data, 26, len(data))])
+    return Stream(data, "FLAC", "flac", needs_media=bits not in (8, 16, 24), info=info)
+
+
+def _after_metadata(data: Data) -> int:
+    place = 4
+    while len(head := data[place : place + 4]) == 4:
+        place += 4 + int.from_bytes(head[1:])
+        if head[0] & 0x80 and _INFO_END <= place <= len(data):
+            return place
+    raise truncated("it ends within its header")
+
+
+def _last_frame(data: Data, first_frame: int, opening: bytes, block: int, declared: int) -> range | None:
+    """Compressed samples can look like a frame's header, so one counts only if something agrees with it."""
+    later: dict[int, range] = {}
+    for stop in range(len(data), first_frame, -_TAIL_BYTES):
+        start = max(first_frame, stop - _TAIL_BYTES)
+        tail, place = data[start : stop + 16], stop - start
+        while (place := tail.rfind(opening[:2], 0, place + 1)) >= 0:
+            if not (frame := _frame(tail[place : place + 16], block)):
+                continue
+            if frame.stop in later:
+                return later[frame.stop]
+            if start + place == first_frame or (frame.stop == declared and len(frame) < block):
+                return frame
+            later.setdefault(frame.start, frame)
+    return None
+
+
+def _frame(head: bytes, block: int) -> range | None:
+    """The samples of the frame that has this header; None if it is no header."""
+    if len(head) < 6 or head[:2] not in (b"\xff\xf8", b"\xff\xf9") or head[2] < 16:
+        return None
+    # The number is coded as UTF-8 codes a character.
+    ones = 8 - (head[4] ^ 0xFF).bit_length()
+    number, place = head[4] & 0x7F >> ones, 4 + max(ones, 1)
+    for byte in head[5:place]:
+        number = number << 6 | byte & 0x3F
+    code = head[2] >> 4
+    if code in (6, 7):
+        size = int.from_bytes(head[place : place + code - 5]) + 1
+        place += code - 5
+    else:
+        size = 192 if code == 1 else 144 << code if code < 6 else 1 << code
+    place += {12: 1, 13: 2, 14: 2}.get(head[2] & 15, 0)
+    checksum = 0
+    for byte in head[: place + 1]:
+        checksum = _CRC8[checksum ^ byte]
+    if checksum or place >= len(head):
+        return None
+    start = number if head[1] & 1 else number * block
+    return range(start, start + size)
+
+
+def _crc8(value: int) -> int:
+    for _ in range(8):
+        value = (value << 1 ^ (7 if value & 0x80 else 0)) & 0xFF
+    return value
+
+
+_CRC8 = bytes(map(_crc8, range(256)))

@@ -1,0 +1,56 @@
+"""What the reader of each container reports."""
+
+from dataclasses import dataclass
+
+from tts_corpus.audio.splice import Data
+from tts_corpus.errors import ClipError
+
+
+@dataclass(frozen=True, slots=True)
+class AudioInfo:
+    sample_rate: int
+    channels: int
+    num_samples: int
+
+    @property
+    def seconds(self) -> float:
+        return self.num_samples / self.sample_rate
+
+
+@dataclass(slots=True)
+class Stream:
+    """One run of audio, in a form that a decoder reads to its end. Files joined with ``cat`` have several."""
+
+    # The file itself, the same object, unless something had to be mended or left out.
+    data: Data
+    # The format as people call it, and as FFmpeg does.
+    name: str
+    demuxer: str | None
+    # FFmpeg alone decodes it.
+    needs_media: bool = False
+    # Counted in the file's own structure, where that can be done without a decoder.
+    info: AudioInfo | None = None
+    # Samples that the encoder put before the sound. ``info`` does not count them.
+    delay: int = 0
+    # Nothing states a length, and the last frame is incomplete. All before it is sound.
+    ragged: bool = False
+    # Only a full decode shows how much of it libsndfile reads.
+    doubtful: bool = False
+    # Where the samples start, if they are 16-bit little-endian PCM.
+    pcm16_offset: int | None = None
+
+
+def truncated(found: str) -> ClipError:
+    return ClipError("truncated_audio", f"the file is cut short or damaged: {found}; copy it again")
+
+
+def is_placeholder(size: int, present: int) -> bool:
+    """Whether a count of bytes is what a writer puts down when it cannot know the length, as in a pipe.
+
+    Each program has its own, but all are huge: about a power of two, or a round number. A recording
+    that really was that large is told apart by having a fair part of it there.
+    """
+    if size < 10**9:
+        return False
+    is_round = size % 10**8 == 0 or any(abs(size - 2**bits) <= 2**25 for bits in (30, 31, 32))
+    return is_round or present < size / 100

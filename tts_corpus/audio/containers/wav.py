@@ -1,0 +1,125 @@
+"""WAV and RF64. libsndfile believes a size that is too small, and says nothing of one that is too large."""
+
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from tts_corpus.audio.containers import mp3
+from tts_corpus.audio.containers.stream import AudioInfo, Stream, is_placeholder, truncated
+from tts_corpus.audio.containers.tags import after_tags, before_tags
+from tts_corpus.audio.splice import Data, Splice, stretch
+from tts_corpus.errors import ClipError
+
+_PCM, _FLOAT, _MP3, _EXTENSIBLE = 1, 3, 0x55, 0xFFFE
+_STANDARD_CODING = bytes.fromhex("000000001000800000aa00389b71")  # The rest of an extensible format's GUID.
+_WIDE_CODINGS = ((_PCM, 24), (_PCM, 32), (_FLOAT, 32), (_FLOAT, 64))
+_CHUNK_NAME = re.compile(rb"[\w ]{4}")
+_TEXT_OR_PADDING = re.compile(rb"[\0\t\r\n -~]*")
+_FEW_BYTES = 64  # So few after the samples are a writer's slip, and no sound.
+
+
+def is_wav(head: bytes) -> bool:
+    return head[:4] in (b"RIFF", b"RF64", b"BW64") and head[8:12] == b"WAVE"
+
+
+def streams(data: Data, start: int) -> Iterator[Stream]:
+    following: int | None = start
+    while following is not None:
+        start = following
+        form, first, declared = _header(data, start)
+        stop, following = _extent(data, first, declared)
+        coding, channels, rate, _, width, bits = struct.unpack_from("<HHIIHH", form)
+        if coding == _EXTENSIBLE and form[26:40] == _STANDARD_CODING:
+            coding = int.from_bytes(form[24:26], "little")
+        if coding == _MP3:
+            for stream in mp3.streams(stretch(data, first, stop), 0):
+                yield replace(stream, doubtful=True)
+            continue
+        is_sound = start == 0 and following is None and stop - first == declared and data[:4] != b"BW64"
+        header = b"" if is_sound else _new_header(form, stop - first)
+        stream = Stream(data if is_sound else Splice([header, (data, first, stop)]), "WAV", "wav")
+        if (coding, bits) == (_PCM, 16) and channels and rate:
+            stream.info = AudioInfo(rate, channels, (stop - first) // (2 * channels))
+            stream.pcm16_offset = len(header) or first
+        elif (coding, bits) in _WIDE_CODINGS and rate and 0 < width == channels * bits // 8:
+            stream.info = AudioInfo(rate, channels, (stop - first) // width)
+        yield stream
+
+
+def pack(block: NDArray[Any], sample_rate: int) -> bytes:
+    """A file of int16 or float32 [samples, channels]. libsndfile would put the time of day in a float one."""
+    coding, width = _FLOAT if block.dtype.kind == "f" else _PCM, block.shape[1] * block.itemsize
+    form = struct.pack(
+        "<HHIIHH", coding, block.shape[1], sample_rate, sample_rate * width, width, 8 * block.itemsize
+    )
+    return _new_header(form, block.nbytes) + block.tobytes()
+
+
+def _header(data: Data, start: int) -> tuple[bytes, int, int]:
+    """The format chunk, the offset of the samples, and their size as declared."""
+    place, form, long_size = start + 12, b"", None
+    while len(head := data[place : place + 8]) == 8 and any(head):
+        name, size = struct.unpack("<4sI", head)
+        place += 8
+        if name == b"fmt ":
+            form = data[place : place + min(size, 1024)]
+        elif name == b"ds64":
+            long_size = int.from_bytes(data[place + 8 : place + 16], "little")
+        elif name == b"data" and len(form) >= 16:
+            return form, place, size if long_size is None else long_size
+        place += size
+        # Some writers leave out the byte that should follow a chunk of odd size.
+        place += size % 2 and not _CHUNK_NAME.fullmatch(data[place : place + 4])
+    if place + 8 > len(data) and int.from_bytes(data[start + 4 : start + 8], "little") > len(data) - start:
+        raise truncated("it ends within its header")
+    raise ClipError("not_audio", "the file has a WAV header, but no format or no samples follow it")
+
+
+def _extent(data: Data, first: int, declared: int) -> tuple[int, int | None]:
+    """Where the samples really end, and where another WAV file starts, if one does."""
+    present, stop = len(data) - first, first + declared
+    if declared == present:
+        return stop, None
+    if declared > present:
+        if not is_placeholder(declared, present):
+            raise truncated(f"the header promises {declared} bytes of samples but {present} are there")
+        return max(first, before_tags(data)), None
+    for place in dict.fromkeys((stop + declared % 2, stop)):
+        end = _after_chunks(data, place)
+        if is_wav(data[end : end + 12]):
+            return stop, end
+        if end > place:
+            return stop, None
+    # No chunk follows. A recorder that was stopped, or a program that streams, left the size too small.
+    end = max(stop, before_tags(data))
+    return (end if _holds_sound(data, stop, end) else stop), None
+
+
+def _after_chunks(data: Data, place: int) -> int:
+    while True:
+        place = after_tags(data, place)
+        head = data[place : place + 12]
+        size = int.from_bytes(head[4:8], "little")
+        fits = place + 8 + size <= len(data) or head[:4] in (b"LIST", b"id3 ", b"ID3 ")
+        if is_wav(head) or not (_CHUNK_NAME.fullmatch(head[:4]) and fits):
+            return place
+        place += 8 + size
+        place += size % 2 and data[place : place + 1] == b"\0"
+
+
+def _holds_sound(data: Data, start: int, stop: int) -> bool:
+    blocks = (data[place : min(place + 65536, stop)] for place in range(start, stop, 65536))
+    return stop - start > _FEW_BYTES and not all(map(_TEXT_OR_PADDING.fullmatch, blocks))
+
+
+def _new_header(form: bytes, size: int) -> bytes:
+    chunk = b"fmt " + struct.pack("<I", len(form)) + form + bytes(len(form) % 2)
+    total = 12 + len(chunk) + size
+    if total < 2**31:
+        return b"RIFF" + struct.pack("<I", total) + b"WAVE" + chunk + b"data" + struct.pack("<I", size)
+    sizes = struct.pack("<IQQQI", 28, total + 36, size, 0, 0)
+    return b"RF64\xff\xff\xff\xffWAVEds64" + sizes + chunk + b"data\xff\xff\xff\xff"

@@ -1,0 +1,240 @@
+"""The two decoders, libsndfile and FFmpeg. Each reads one stream from its start to its end."""
+
+import io
+import os
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from types import FrameType
+from typing import Any, Protocol
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from tts_corpus.audio.containers.stream import Stream, is_placeholder, truncated
+from tts_corpus.audio.splice import Data, DataFile, FileBytes
+from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.extras import require
+
+# [samples, channels]: int16 where that holds the source exactly, else float32 with a full scale of 1.
+Block = NDArray[Any]
+
+_BITS = {
+    **dict.fromkeys(("PCM_S8", "PCM_U8"), 8),
+    **dict.fromkeys(("PCM_16", "ULAW", "ALAW", "GSM610", "IMA_ADPCM", "MS_ADPCM", "G721_32"), 16),
+    **dict.fromkeys(("PCM_32", "FLOAT", "DOUBLE"), 32),
+}
+
+
+class Decoder(Protocol):
+    sample_rate: int
+    channels: int
+    # 8, 16, 24 or 32. Lossy audio has no depth, and counts as 24.
+    bits: int
+    # None where only decoding tells.
+    num_samples: int | None
+    # libsndfile reads it and can seek in it, which soundfile takes for granted.
+    is_seekable: bool
+
+    def read(self, count: int) -> Block:
+        """The next samples, at most ``count``. None are left when it returns none."""
+
+    def jump(self, count: int) -> int:
+        """Pass over up to ``count`` samples, if that is exact without decoding them. Returns how many."""
+
+
+def open_decoder(stream: Stream, stack: ExitStack) -> Decoder:
+    """Raises ClipError if neither decoder can read the stream."""
+    if not stream.needs_media:
+        try:
+            decoder = Libsndfile(stream, stack)
+        except soundfile.LibsndfileError:
+            pass
+        else:
+            # Written to a pipe, these two declare no samples.
+            if decoder.num_samples or stream.demuxer not in ("aiff", "w64") or len(stream.data) < 1024:
+                return decoder
+    if stream.demuxer is None:
+        raise ClipError("not_audio", "the file is not readable as WAV, FLAC, MP3, Ogg, M4A or WebM")
+    return Ffmpeg(stream, stack)
+
+
+class _Forward(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile seeks after each read, which fails in FLAC of unknown length and alters lossy audio."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+class _Bytes(io.BytesIO):
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """A damaged header can point anywhere, and soundfile would print the exception."""
+        with suppress(ValueError, OverflowError):
+            super().seek(offset, whence)
+        return self.tell()
+
+
+def as_file(data: Data, stack: ExitStack) -> Any:
+    """The quickest thing through which soundfile can read ``data``."""
+    if isinstance(data, FileBytes):
+        return stack.enter_context(open(data.file.name, "rb", buffering=0)).fileno()
+    return _Bytes(data) if isinstance(data, bytes) else DataFile(data)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back. Raised in a decoder's callback, it would pass for the end of the file."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held: list[tuple[int, FrameType | None]] = []
+    signal.signal(signal.SIGINT, lambda *call: held.append(call))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
+
+
+class Libsndfile:
+    def __init__(self, stream: Stream, stack: ExitStack) -> None:
+        self._source = as_file(stream.data, stack)
+        self._file = file = stack.enter_context(_Forward(self._source, closefd=False))
+        if _holds_less_than_declared(file, stream.data):
+            raise truncated("its header promises more samples than are there")
+        self.sample_rate, self.channels, self.bits = (
+            file.samplerate,
+            file.channels,
+            _BITS.get(file.subtype, 24),
+        )
+        # For a stream whose frames could not be counted, libsndfile's length may be a guess.
+        self._is_guess = stream.demuxer is None and file.format == "MP3"
+        self._left: int = stream.info.num_samples if stream.info else file.frames
+        self.num_samples: int | None = None if self._is_guess else self._left
+        self.is_seekable: bool = soundfile.SoundFile.seekable(file)
+        is_lossless = file.subtype.startswith("PCM") or file.subtype in ("FLOAT", "DOUBLE")
+        self._can_jump = is_lossless and file.frames == self._left
+        if stream.delay:
+            file.read(stream.delay, "float32")
+
+    def read(self, count: int) -> Block:
+        count = min(count, self._left)
+        try:
+            # libsndfile hands over 16-bit samples three times faster than it converts them.
+            block: Block = self._file.read(count, "int16" if self.bits <= 16 else "float32", always_2d=True)
+        finally:
+            _raise_failure(self._source)
+        self._left -= len(block)
+        if len(block) < count and not self._is_guess:
+            raise truncated(f"{self._left} of its {self.num_samples} samples cannot be decoded")
+        return block
+
+    def jump(self, count: int) -> int:
+        if not self._can_jump or not 0 < count < self._left:
+            return 0
+        self._left -= count
+        self._file.seek(self._file.frames - self._left)
+        return count
+
+
+class Ffmpeg:
+    def __init__(self, stream: Stream, stack: ExitStack) -> None:
+        try:
+            av = require("av", "media")
+        except CorpusError as error:
+            kind = (
+                stream.name if stream.needs_media else f"{stream.name} of a kind that libsndfile cannot read"
+            )
+            raise ClipError(
+                "not_audio", f'the file is {kind}; to read it, run: pip install "tts-corpus[media]"'
+            ) from error
+        self._source = DataFile(stream.data)
+        # No protocol is allowed, so whatever a file refers to stays closed.
+        options = {"protocol_whitelist": "none"}
+        try:
+            container = av.open(self._source, "r", stream.demuxer, options, metadata_errors="ignore")
+        except av.FFmpegError as error:
+            _raise_failure(self._source)
+            raise ClipError(
+                "not_audio", f"the file starts like {stream.name}, but is not readable"
+            ) from error
+        stack.enter_context(container)
+        if not container.streams.audio:
+            raise ClipError("not_audio", f"the file is {stream.name} without a sound track")
+        track = container.streams.best("audio") or container.streams.audio[0]
+        track.codec_context.thread_count = 1
+        self._frames = _decoded_frames(container.demux(track))
+        if (first := next(self._frames, None)) is None:
+            raise ClipError("empty_audio", "the file has a header but no samples")
+        self.sample_rate, self.channels = first.sample_rate, first.layout.nb_channels
+        self._held = _samples(first)
+        self.bits = 16 if self._held.dtype == np.int16 else 24
+        self.num_samples: int | None = None
+        self.is_seekable = False
+
+    def read(self, count: int) -> Block:
+        blocks, size = [self._held], len(self._held)
+        try:
+            while size < count and (frame := next(self._frames, None)) is not None:
+                if (frame.sample_rate, frame.layout.nb_channels) != (self.sample_rate, self.channels):
+                    raise mixed_streams()
+                blocks.append(_samples(frame))
+                size += frame.samples
+        finally:
+            _raise_failure(self._source)
+        joined = np.concatenate(blocks)
+        self._held = joined[count:]
+        return joined[:count]
+
+    def jump(self, count: int) -> int:
+        return 0
+
+
+def mixed_streams() -> ClipError:
+    return ClipError(
+        "not_audio", "the file joins recordings of different rates, channels or depths; encode it as one"
+    )
+
+
+def _decoded_frames(packets: Iterator[Any]) -> Iterator[Any]:
+    for packet in packets:
+        if packet.is_corrupt:
+            raise truncated("a packet of its audio is incomplete")
+        yield from packet.decode()
+
+
+def _samples(frame: Any) -> Block:
+    width = frame.layout.nb_channels
+    kind = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}[
+        frame.format.packed.name
+    ]
+    if frame.format.is_planar:
+        block = np.stack([np.frombuffer(plane, kind, frame.samples) for plane in frame.planes], axis=1)
+    else:
+        block = np.frombuffer(frame.planes[0], kind, frame.samples * width).reshape(-1, width)
+    if kind == "u1":
+        return (block.astype(np.int16) - 128) << 8
+    if kind in ("i4", "i8"):
+        block = block / -float(np.iinfo(block.dtype).min)
+    return block if kind == "i2" else block.astype(np.float32, copy=False)
+
+
+def _raise_failure(source: object) -> None:
+    if isinstance(source, DataFile) and source.failure:
+        raise source.failure
+
+
+def _holds_less_than_declared(file: soundfile.SoundFile, data: Data) -> bool:
+    """For the rarer containers, of which libsndfile only notes the shortfall in its log."""
+    if file.format == "NIST":
+        declared = re.search(rb"sample_count -i (\d+)", data[:1024])
+        return declared is not None and int(declared[1]) > file.frames
+    if file.format not in ("W64", "AIFF", "AU") and data[:4] != b"RIFX":
+        return False
+    sizes = [map(int, pair) for pair in re.findall(r"(\d+) \(should be (\d+)\)", file.extra_info)]
+    return any(size > found + 8 and not is_placeholder(size, found) for size, found in sizes)

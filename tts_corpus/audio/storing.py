@@ -1,0 +1,148 @@
+"""What a corpus stores for a clip: the file's own bytes if soundfile decodes those whole, else new ones."""
+
+import io
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+
+import numpy as np
+import soundfile
+
+from tts_corpus.audio.channels import check_range, clearly_agree, lone_channel
+from tts_corpus.audio.containers import find_streams, wav
+from tts_corpus.audio.containers.stream import AudioInfo, Stream, truncated
+from tts_corpus.audio.decode import REVISION, checked, read_channels
+from tts_corpus.audio.decoders import Block, as_file, uninterrupted
+from tts_corpus.audio.sound import check_rate, open_sound
+from tts_corpus.audio.splice import Data
+
+MIN_SAMPLE_RATE = 1000
+_EXCERPT_SAMPLES = 2048
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """Audio that has to be written anew. ``bits`` is its source's depth."""
+
+    block: Block
+    sample_rate: int
+    bits: int
+
+    @property
+    def info(self) -> AudioInfo:
+        return AudioInfo(self.sample_rate, self.block.shape[1], len(self.block))
+
+
+@dataclass(frozen=True, slots=True)
+class Plain:
+    """A file that is stored as it is. ``channel`` is the one to use where its channels cancel."""
+
+    info: AudioInfo
+    channel: int | None
+
+
+@cache
+def revision() -> tuple[object, ...]:
+    """All that decides the stored bytes, beside the source."""
+    media = [found.version for found in metadata.distributions(name="av")]
+    return REVISION, soundfile.__version__, soundfile.__libsndfile_version__, media
+
+
+def glance(data: Data, max_seconds: float | None) -> Plain | None:
+    """What ``examine`` would say, where that takes no decoder: for ordinary WAV and mono FLAC."""
+    if data[:4] not in (b"RIFF", b"fLaC"):
+        return None
+    streams = _whole_streams(data)
+    if not _is_untouched(data, streams) or (info := streams[0].info) is None:
+        return None
+    _check(info, max_seconds)
+    if info.channels == 1:
+        return Plain(info, None)
+    return None if streams[0].pcm16_offset is None else Plain(info, lone_channel(read_channels(streams)[0]))
+
+
+def examine(data: Data, max_seconds: float | None) -> Plain | Decoded:
+    """How a whole file is to be stored. Raises ClipError if it cannot be."""
+    streams = _whole_streams(data)
+    if header := _seekable_header(streams) if _is_untouched(data, streams) else None:
+        _check(header, max_seconds)
+        if header.channels == 1 or _channels_agree(data, header):
+            return Plain(header, None)
+    decoded = Decoded(*read_channels(streams, max_seconds))
+    _check(decoded.info, max_seconds)
+    if header or _soundfile_reads(data, decoded.info):
+        return Plain(decoded.info, lone_channel(decoded.block))
+    return decoded
+
+
+def encode(decoded: Decoded) -> bytes:
+    """FLAC, or WAV where FLAC cannot hold the sound. Raises ClipError for floats that are no sound."""
+    block, rate = decoded.block, decoded.sample_rate
+    would_clip = check_range(block) > 1 and decoded.bits == 32
+    fits = block.shape[1] <= 8 and (rate < 65536 or (rate % 10 == 0 and rate <= 655350))
+    if would_clip or not fits:
+        return wav.pack(block, rate)
+    if block.dtype == np.float32:
+        block = np.rint(block * np.float32(2**23)).clip(-(2**23), 2**23 - 1).astype(np.int32) << 8
+    file = io.BytesIO()
+    subtype = {8: "PCM_S8", 16: "PCM_16"}.get(decoded.bits, "PCM_24")
+    with uninterrupted():
+        soundfile.write(file, block, rate, subtype, format="FLAC")
+    return file.getvalue()
+
+
+def _whole_streams(data: Data) -> list[Stream]:
+    streams = find_streams(data)
+    if streams[-1].ragged:
+        raise truncated("its last MP3 frame is incomplete")
+    return streams
+
+
+def _check(info: AudioInfo, max_seconds: float | None) -> None:
+    check_rate(checked(info, max_seconds).sample_rate, MIN_SAMPLE_RATE)
+
+
+def _is_untouched(data: Data, streams: list[Stream]) -> bool:
+    first = streams[0]
+    return len(streams) == 1 and first.data is data and not (first.doubtful or first.needs_media)
+
+
+def _seekable_header(streams: list[Stream]) -> AudioInfo | None:
+    """None unless libsndfile knows the length and can seek, as soundfile takes for granted."""
+    with open_sound(streams) as sound:
+        if sound.num_samples is None or not sound.is_seekable:
+            return None
+        return AudioInfo(sound.sample_rate, sound.channels, sound.num_samples)
+
+
+def _channels_agree(data: Data, info: AudioInfo) -> bool:
+    """A look at a few places, which spares nearly every lossless stereo file a second full decode."""
+    with ExitStack() as stack, uninterrupted(), suppress(soundfile.LibsndfileError):
+        file = stack.enter_context(soundfile.SoundFile(as_file(data, stack), closefd=False))
+        # Lossy encoders keep no phase in high notes, so there even opposed channels can agree.
+        if file.format in ("MP3", "OGG"):
+            return False
+        for part in (0.5, 0.3, 0.7):
+            file.seek(int(info.num_samples * part))
+            excerpt = file.read(_EXCERPT_SAMPLES, "float32")
+            if len(excerpt) and clearly_agree(excerpt):
+                return True
+    return False
+
+
+def _soundfile_reads(data: Data, info: AudioInfo) -> bool:
+    """Whether a user who gives these bytes to soundfile gets the whole clip."""
+    with ExitStack() as stack, uninterrupted(), suppress(soundfile.LibsndfileError):
+        file = stack.enter_context(soundfile.SoundFile(as_file(data, stack), closefd=False))
+        # soundfile allocates what the header claims. An MP3's guess may be too high, but not wildly so.
+        is_credible = (
+            info.num_samples <= file.frames <= info.num_samples * (50 if file.format == "MP3" else 1)
+        )
+        if (
+            is_credible
+            and file.seekable()
+            and (file.samplerate, file.channels) == (info.sample_rate, info.channels)
+        ):
+            return len(file.read(dtype="int16")) == info.num_samples
+    return False

@@ -1,0 +1,53 @@
+"""Whether each clip holds all of its sound. In a corpus of the first release, some may not."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from tts_corpus.audio.storing import Decoded, examine, glance
+from tts_corpus.errors import ClipError
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.manifest import DEFAULT, Shard, StoredFile
+
+_BATCH_ROWS = 8
+_NAMED = 20
+
+
+def audio_faults(file: StoredFile, path: Path) -> Iterator[str]:
+    """At most one line for a shard of the default config, which names the clips. A rebuild repairs them."""
+    if not (isinstance(file, Shard) and file.config == DEFAULT):
+        return
+    faulty = defaultdict(list)
+    with pq.ParquetFile(path, pre_buffer=False) as parquet:
+        names = [
+            own for own in ("id", "audio", "seconds", "lone_channel") if own in parquet.schema_arrow.names
+        ]
+        for group in range(parquet.num_row_groups):
+            for batch in parquet.iter_batches(_BATCH_ROWS, [group], names, use_threads=False):
+                for clip in batch.to_pylist():
+                    if fault := _fault(clip):
+                        faulty[fault].append(clip["id"])
+    if faulty:
+        yield "; ".join(f"{_named(ids)}: {fault}" for fault, ids in faulty.items())
+
+
+def _fault(clip: Row) -> str | None:
+    data = (clip["audio"] or {}).get("bytes") or b""
+    try:
+        found = glance(data, None) or examine(data, None)
+    except ClipError as error:
+        return error.detail
+    if found.info.seconds > clip["seconds"] + 1e-6:
+        return "cut short, as the audio is longer than the corpus says"
+    if isinstance(found, Decoded):
+        return "soundfile does not decode the audio whole"
+    if found.channel is not None and clip.get("lone_channel") is None:
+        return "the features were made from the mean of channels that cancel"
+    return None
+
+
+def _named(ids: list[str]) -> str:
+    more = f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else ""
+    return f"clip{'s' * (len(ids) > 1)} {', '.join(ids[:_NAMED])}{more}"
