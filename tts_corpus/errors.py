@@ -1,6 +1,6 @@
 """The errors that the package raises, and the record of a line that became no row."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 
 class CorpusError(Exception):
@@ -25,9 +25,20 @@ class ClipError(CorpusError):
 
 @dataclass(frozen=True, slots=True)
 class Rejection:
-    """One line of rejected.jsonl. That file is published, so ``detail`` holds no local path."""
+    """One line of rejected.jsonl. That file is published, so ``detail`` holds no local path.
+
+    ``source`` is given only where a corpus has several.
+    """
 
     line: int
     id: str
     reason: str
     detail: str
+    source: str | None = None
+
+    @property
+    def place(self) -> str:
+        return f"{self.source + ', ' if self.source else ''}line {self.line} ({self.id})"
+
+    def as_json(self) -> dict[str, object]:
+        return {name: value for name, value in asdict(self).items() if value is not None}

@@ -105,7 +105,7 @@ def test_loads_after_a_move_with_the_source_gone(source, tmp_path, monkeypatch):
     shutil.rmtree(source)
     moved = (tmp_path / "out").rename(tmp_path / "moved [1]")
     assert tc.Corpus(moved).load(recipe="hifigan", audio=True)[1]["audio"]["bytes"] == original
-    files = [path for path in moved.rglob("*") if path.is_file()]
+    files = [path for path in moved.rglob("*") if path.is_file() and path.parent.name != ".tts-corpus"]
     assert len(files) == 6
     assert not [path for path in files if str(tmp_path).encode() in path.read_bytes()]
 
@@ -276,7 +276,6 @@ def test_a_rebuild_without_its_flags_says_what_it_lost(tmp_path):
         "toml is not read",
     ):
         assert part in done.err
-    assert "is a built corpus" in cli("build", tmp_path / "out", "-o", tmp_path / "again").err
 
 
 def test_a_misspelt_heading_is_named(source, tmp_path, caplog):

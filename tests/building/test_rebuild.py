@@ -81,7 +81,7 @@ def test_recipes_come_change_and_go(rebuild, tmp_path):
     )
     (tmp_path / "out/hifigan/notes.parquet").write_text("mine")
     assert rebuild(lines(range(12)), recipes=[tc.Recipe.named("hifigan", name="renamed")])[0] == 0
-    assert sorted(path.name for path in (tmp_path / "out").iterdir() if path.is_dir()) == [
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*") if path.is_dir()) == [
         "default",
         "hifigan",
         "renamed",

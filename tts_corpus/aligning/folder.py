@@ -12,7 +12,6 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +75,7 @@ class Draft:
             MODEL: model.to_bytes(),
             RECORD: (json.dumps(record, ensure_ascii=False, indent=2) + "\n").encode(),
             SCORES: _lines(sorted(rows, key=worst_first)),
-            FAILED: _lines(map(asdict, failures)),
+            FAILED: _lines(map(Rejection.as_json, failures)),
             _LEAVING: json.dumps([sorted(removed), sorted(outdated)]).encode(),
         }
         with explaining_write_errors(folder):
@@ -93,7 +92,7 @@ class Draft:
 
     def report_failure(self, failures: Sequence[Rejection]) -> None:
         """For a run that aligned nothing. It leaves the rest of the folder alone."""
-        write_whole(self._folder / FAILED, _lines(map(asdict, failures)))
+        write_whole(self._folder / FAILED, _lines(map(Rejection.as_json, failures)))
 
 
 def worst_first(row: dict[str, Any]) -> tuple[float, str]:

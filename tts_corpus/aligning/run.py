@@ -31,12 +31,11 @@ from tts_corpus.alignment.aligner.cepstra import Floats, same_voice
 from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH
 from tts_corpus.alignment.aligner.textgrid import file_name
 from tts_corpus.alignment.record import RECORD
-from tts_corpus.building.clips import intake
+from tts_corpus.building.clips.intake import Intake, with_audio
 from tts_corpus.building.clips.probing import audio_at_hand
 from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.options.groups import ReadingOptions, SplitOptions, TextOptions, TokenOptions, WorkerOptions
 from tts_corpus.options.settings import Settings, load_settings
-from tts_corpus.sources.kinds import open_source
 from tts_corpus.text.marks import is_mark
 from tts_corpus.workers import Workers, chunks, local_workers
 
@@ -61,7 +60,7 @@ class AlignSummary:
 
 
 def align_source(
-    source: str | os.PathLike[str],
+    source: Any,
     target: str | os.PathLike[str],
     *,
     model: str | os.PathLike[str] | None = None,
@@ -88,7 +87,8 @@ def _align(
     settings: Settings, folder: Path, draft: Draft, model: str | os.PathLike[str] | None, retrain: bool
 ) -> AlignSummary:
     options = settings.options
-    table = intake.with_audio(intake.read_lines(open_source(settings.source, options), options.language))
+    intake = Intake(settings)
+    table = with_audio(intake.read())
     text = aligner_settings(table, options)
     record = record_of(text)
     saved = None if retrain else _saved_model(model, folder, record)
@@ -111,7 +111,7 @@ def _align(
                     failures.append(_failure(clip, error))
 
     scores.sort(key=worst_first)
-    failures.sort(key=lambda failure: failure.line)
+    failures = intake.in_order(failures)
     if not (ready and scores):
         draft.report_failure(failures)
         first = "".join(f" Line {one.line} ({one.id}): {one.detail}" for one in failures[:1])

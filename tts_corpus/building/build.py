@@ -3,7 +3,7 @@
 import errno
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,24 +12,32 @@ from typing import Any
 import numpy as np
 
 from tts_corpus.building.clips.catalogue import Catalogue
-from tts_corpus.building.clips.lineage import find_lineage
+from tts_corpus.building.clips.intake import Intake
+from tts_corpus.building.clips.lineage import find_lineage, stored_lineage
 from tts_corpus.building.description import describe_corpus
-from tts_corpus.building.losses import warn_of_losses, warn_of_moves
+from tts_corpus.building.losses import count_changed_tokens, warn_of_losses, warn_of_moves
+from tts_corpus.building.memory import (
+    last_build,
+    remembered,
+    warn_of_missing_options,
+    warn_of_missing_recipes,
+)
 from tts_corpus.building.shards.previous import Previous
 from tts_corpus.building.shards.update import Sharder
 from tts_corpus.building.summary import (
     BuildSummary,
     check_publishable,
-    preview,
+    first_rows,
     summarise,
 )
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
 from tts_corpus.format import folder
 from tts_corpus.format.card.render import render_card
+from tts_corpus.format.manifest import MANIFEST
 from tts_corpus.format.parquet import partial_path
 from tts_corpus.format.seals import write_seals
 from tts_corpus.options.settings import Settings, load_settings
-from tts_corpus.sources.kinds import open_source
 from tts_corpus.sources.source import Source
 from tts_corpus.workers import Workers, local_workers
 
@@ -38,34 +46,69 @@ log = logging.getLogger(__name__)
 _FEW_CLIPS = 64  # Fewer are done before a pool has started.
 
 
-def build(source: str | os.PathLike[str], output: str | os.PathLike[str], **options: Any) -> BuildSummary:
-    """Build ``source`` (a transcript, its folder or a corpus.toml) into the folder ``output``.
+def build(source: Any, output: str | os.PathLike[str], **options: Any) -> BuildSummary:
+    """Build ``source`` into the folder ``output``.
 
-    ``options`` are the flags of ``tts-corpus build``, with underscores; docs/building.md lists them.
+    ``source`` is a transcript, a folder, a corpus.toml or any other source of docs/sources.md, or a list of
+    sources. ``options`` are the flags of ``tts-corpus build``, with underscores; docs/building.md lists them.
     Building into the same folder again redoes only what changed. Raises CorpusError, and then leaves an
     earlier corpus in that folder as it was.
 
     >>> build("sample", "out", recipes=["hifigan", "vits"], validation=2).splits
     {'train': 18, 'validation': 2}
     """
-    settings = load_settings(source, options)
+    settings, target = load_settings(source, options), Path(output).expanduser().absolute()
+    if (target / MANIFEST).is_file():
+        warn_of_missing_options(settings, Reader(target), is_base=False)
+    elif settings.options.base:
+        warn_of_missing_options(settings, Reader(settings.options.base), is_base=True)
+    return _run(settings, target)
+
+
+def rebuild(output: Path, given: Mapping[str, Any], forget: Sequence[str]) -> BuildSummary:
+    """The last build of ``output`` again, with the options ``given`` and without those to ``forget``."""
+    target = output.expanduser().absolute()
+    settings = load_settings(*last_build(target, given, forget))
+    if (target / MANIFEST).is_file():
+        warn_of_missing_recipes(settings, Reader(target))
+    return _run(settings, target)
+
+
+def _run(settings: Settings, target: Path) -> BuildSummary:
     if settings.options.dry_run:
-        return preview(open_source(settings.source, settings.options))
-    target = Path(output).expanduser().absolute()
+        return _dry_run(settings, target)
     with _explained(target), folder.claim(target) as staging:
-        found = open_source(settings.source, settings.options)
-        stamp = found.stamp()
-        with _workers(settings, found, staging) as workers:
-            summary = _build(settings, found, target, staging, workers)
-    if found.stamp() != stamp:
+        intake = Intake(settings)
+        stamps = [own.stamp() for own in intake.sources]
+        with _workers(settings, intake, staging) as workers:
+            summary = _build(settings, intake, target, staging, workers)
+    if [own.stamp() for own in intake.sources] != stamps:
         log.warning("The transcript changed during the build. The corpus holds it as it was; build again.")
     return summary
 
 
-def _build(settings: Settings, source: Source, target: Path, staging: Path, workers: Workers) -> BuildSummary:
+def _dry_run(settings: Settings, target: Path) -> BuildSummary:
+    """Every stage before the shards. A source with no audio at all is only shown, since it may be a trial."""
+    intake = Intake(settings)
+    clips, refusal = 0, None
+    rejected = [rejection for source in intake.sources for rejection in source.rejected]
+    own = stored_lineage(target) if (target / MANIFEST).is_file() else None
+    try:
+        lineage = find_lineage(settings.options.base, target, own)
+        with _local_workers(settings, intake) as workers:
+            selection = Catalogue(settings, intake, lineage, workers, None).select({})
+        clips, rejected = len(selection.clips), selection.rejected
+        if intake.size:
+            check_publishable(selection, settings, None)
+    except CorpusError as error:
+        refusal = str(error)
+    return summarise(intake, rejected, clips=clips, preview=first_rows(intake.sources[0]), refusal=refusal)
+
+
+def _build(settings: Settings, intake: Intake, target: Path, staging: Path, workers: Workers) -> BuildSummary:
     previous = Previous(target, staging, workers)
-    lineage = find_lineage(settings.options.base, previous.manifest, previous.splits)
-    catalogue = Catalogue(settings, source, lineage, workers, staging)
+    lineage = find_lineage(settings.options.base, target, previous.lineage)
+    catalogue = Catalogue(settings, intake, lineage, workers, staging)
     sharder = Sharder(settings, previous, staging, workers)
     sharded = None
     while sharded is None:
@@ -76,7 +119,11 @@ def _build(settings: Settings, source: Source, target: Path, staging: Path, work
     manifest = describe_corpus(settings, catalogue, selection, sharded, lineage, staging)
     locations = {known.shard.path: known.location for known in sharded.shards}
     locations[manifest.index.path] = staging / manifest.index.path
-    folder.publish(target, manifest, locations, render_card(manifest), selection.rejected)
+    is_changed = previous.manifest and previous.manifest.index != manifest.index
+    tokens_changed = count_changed_tokens(target, selection.clips) if is_changed else 0
+    folder.publish(
+        target, manifest, locations, render_card(manifest), selection.rejected, remembered(settings)
+    )
 
     write_seals(target, ((target / shard.path, shard.xxh3) for shard in manifest.shards))
     if previous.manifest:
@@ -85,7 +132,7 @@ def _build(settings: Settings, source: Source, target: Path, staging: Path, work
         warn_of_moves(lineage.splits, selection)
     computed = int(np.isin(selection.clips.rows, np.concatenate(sharder.computed)).sum())
     return summarise(
-        source,
+        intake,
         selection.rejected,
         clips=len(selection.clips),
         computed=computed,
@@ -93,17 +140,26 @@ def _build(settings: Settings, source: Source, target: Path, staging: Path, work
         seconds=sum(split.seconds for split in manifest.splits.values()),
         splits={name: split.clips for name, split in manifest.splits.items()},
         configs=list(manifest.features),
+        tokens_changed=tokens_changed,
     )
 
 
-def _workers(settings: Settings, source: Source, staging: Path) -> AbstractContextManager[Workers]:
+def _workers(settings: Settings, intake: Intake, staging: Path) -> AbstractContextManager[Workers]:
     options = settings.options
     if options.scheduler:
         from tts_corpus.cluster import cluster_workers
 
-        paths = (path for batch in source.batches() for path in batch["path"].to_pylist() if path)
-        return cluster_workers(options.scheduler, partial_path(staging), list(islice(paths, 1)))
-    return local_workers(options.jobs or (1 if source.size < _FEW_CLIPS else None))
+        paths = [path for source in intake.sources for path in islice(_paths(source), 1)]
+        return cluster_workers(options.scheduler, partial_path(staging), paths)
+    return _local_workers(settings, intake)
+
+
+def _paths(source: Source) -> Iterator[str]:
+    return (path for batch in source.batches() for path in batch["path"].to_pylist() if path)
+
+
+def _local_workers(settings: Settings, intake: Intake) -> AbstractContextManager[Workers]:
+    return local_workers(settings.options.jobs or (1 if intake.size < _FEW_CLIPS else None))
 
 
 @contextmanager

@@ -57,6 +57,9 @@ def describe_corpus(
         index=_write_index(staging, clips, sharded),
         shards=[known.shard for known in sharded.shards],
         former_splits=catalogue.earlier_splits.without(clips.column("id")).as_dict() if is_drawn else {},
+        sources=catalogue.intake.names,
+        labels=selection.labels,
+        own_columns=selection.kept,
     )
 
 
@@ -76,7 +79,9 @@ def _write_index(folder: Path, clips: ClipTable, sharded: Sharded) -> StoredFile
     def groups() -> Iterator[pa.Table]:
         for start in range(0, len(places), GROUP_ROWS):
             part = slice(start, start + GROUP_ROWS)
-            group = clips.read((own.name for own in columns if own.name not in numbers), places[part])
+            group = clips.read(
+                (own.in_clip_table for own in columns if own.name not in numbers), places[part]
+            )
             for name, values in numbers.items():
                 group = group.append_column(name, arrow.array(values[part], pa.int32()))
             yield group

@@ -1,9 +1,20 @@
-"""Warnings for a rebuild that loses much of what the folder held, as happens when a flag is forgotten."""
+"""What a build has changed of the earlier corpus that a model may have been trained on."""
 
 import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
 
 from tts_corpus.building.clips.catalogue import Selection
 from tts_corpus.building.clips.splits import UNKNOWN, KnownSplits
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.corpus.reader import Reader
+from tts_corpus.errors import CorpusError
+from tts_corpus.format import arrow
 from tts_corpus.format.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -22,12 +33,28 @@ def warn_of_losses(before: Manifest, after: Manifest) -> None:
     if before.settings.tokens not in (None, after.settings.tokens):
         lost.append(f"its token ids, which counted {before.settings.tokens}")
     if lost:
-        log.warning(
-            "The corpus has lost %s. Options are not remembered; keep them in corpus.toml.", ", ".join(lost)
-        )
+        log.warning("The corpus has lost %s.", ", ".join(lost))
 
 
 def warn_of_moves(earlier: KnownSplits, selection: Selection) -> None:
     before = earlier.find(selection.clips.column("id"))
     if moved := int(((before != UNKNOWN) & (before != selection.splits)).sum()):
         log.warning("%d clips moved to another split, so scores are not comparable with earlier ones.", moved)
+
+
+def count_changed_tokens(folder: Path, clips: ClipTable) -> int:
+    """The clips that ``folder`` has too, and whose token ids are now others. It is 0 if its index is lost."""
+
+    def hashes(batches: Iterable[pa.Table]) -> NDArray[np.uint64]:
+        cells = (ids for batch in batches for ids in arrow.cells(batch["token_ids"]))
+        return np.fromiter(
+            (xxhash.xxh3_64_intdigest(b"" if ids is None else ids) for ids in cells), np.uint64
+        )
+
+    try:
+        reader = Reader(folder)
+        places = arrow.places_in(clips.column("id"), reader.index(["id"])["id"])
+        before = hashes(reader.index_groups(["token_ids"]))
+    except CorpusError:
+        return 0
+    return int(((before[places] != hashes(clips.batches(["token_ids"]))) & (places >= 0)).sum())

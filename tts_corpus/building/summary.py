@@ -8,6 +8,7 @@ from typing import Any
 
 from tts_corpus.building.clips.catalogue import Selection
 from tts_corpus.building.clips.filters import FILTERS
+from tts_corpus.building.clips.intake import Intake
 from tts_corpus.errors import CorpusError, Rejection
 from tts_corpus.format.folder import report_failure
 from tts_corpus.options.settings import Settings
@@ -22,7 +23,10 @@ _PREVIEWED |= {"stated_seconds": "seconds", "frame_counts": "durations"}
 class BuildSummary:
     """``computed`` counts the clips for which any feature was computed, and ``reused`` the rest.
 
-    After a dry run, ``clips`` counts the lines whose audio was found, and ``preview`` holds the first rows.
+    ``layout`` and ``columns`` say how the first source was read, and ``sources`` how each was, if there are
+    several. ``left_out_columns`` are extra columns that were not kept. ``tokens_changed`` counts the clips of
+    the earlier corpus whose token ids are now others. After a dry run, ``preview`` holds the first rows, and
+    ``refusal`` is the error that would stop the build, if any.
     """
 
     clips: int
@@ -37,6 +41,10 @@ class BuildSummary:
     layout: str
     columns: list[str]
     preview: list[dict[str, Any]] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)
+    left_out_columns: list[str] = field(default_factory=list)
+    tokens_changed: int = 0
+    refusal: str | None = None
 
 
 def count_reasons(rejected: Iterable[Rejection]) -> dict[str, int]:
@@ -51,7 +59,7 @@ def first_of_each_reason(rejected: Iterable[Rejection]) -> list[Rejection]:
 
 
 def describe(rejection: Rejection) -> str:
-    return f"line {rejection.line} ({rejection.id}): {rejection.reason}: {rejection.detail}"
+    return f"{rejection.place}: {rejection.reason}: {rejection.detail}"
 
 
 def check_publishable(selection: Selection, settings: Settings, target: Path | None) -> None:
@@ -59,7 +67,7 @@ def check_publishable(selection: Selection, settings: Settings, target: Path | N
     clips, rejected = selection.clips, selection.rejected
     faults = [rejection for rejection in rejected if rejection.reason not in FILTERS]
     if not clips:
-        message, shown = f"There is no usable clip in {settings.source}.", rejected
+        message, shown = f"There is no usable clip in {' or '.join(map(str, settings.sources))}.", rejected
     elif settings.options.strict and faults:
         message, shown = f"--strict is set, and {len(faults)} of the lines have faults.", faults
     else:
@@ -70,18 +78,22 @@ def check_publishable(selection: Selection, settings: Settings, target: Path | N
     raise CorpusError(message)
 
 
-def summarise(source: Source, rejected: Sequence[Rejection], **figures: Any) -> BuildSummary:
+def summarise(intake: Intake, rejected: Sequence[Rejection], **figures: Any) -> BuildSummary:
+    source = intake.sources[0]
+    layouts = {name: f"{own.layout}: {','.join(own.columns)}" for name, own in intake.by_name.items()}
     return BuildSummary(
         rejected=len(rejected),
         reasons=count_reasons(rejected),
         first_rejections=first_of_each_reason(rejected),
         layout=source.layout,
         columns=list(source.columns),
+        sources=layouts if len(layouts) > 1 else {},
+        left_out_columns=intake.left_out,
         **figures,
     )
 
 
-def preview(source: Source) -> BuildSummary:
+def first_rows(source: Source) -> list[dict[str, Any]]:
     first = next(source.batches(), None)
     records = [] if first is None else first.slice(0, _PREVIEW_ROWS).to_pylist()
     rows = []
@@ -91,4 +103,4 @@ def preview(source: Source) -> BuildSummary:
         }
         cells = {name: tuple(cell) if isinstance(cell, list) else cell for name, cell in cells.items()}
         rows.append(cells | {"audio": record["name"]})
-    return summarise(source, source.rejected, clips=source.size, preview=rows)
+    return rows

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tts_corpus.cli import output
-from tts_corpus.cli.flags import Json, with_options
+from tts_corpus.cli.flags import Json, Sources, with_options
 from tts_corpus.options.groups import Options, ReadingOptions, TextOptions, WorkerOptions
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ app = typer.Typer()
 @app.command()
 @with_options(ReadingOptions, TextOptions, WorkerOptions)
 def align(
-    source: Annotated[Path, typer.Argument(help="A transcript, a folder that holds one, or a corpus.toml.")],
+    source: Sources,
     target: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the TextGrids.")
     ],
@@ -48,12 +48,19 @@ def align(
     # With the same G2P, the build's tokens keep their word boundaries and punctuation.
     unused = {"jobs"} if "g2p" in options else {"jobs", "language", "lexicon"}
     names = [field.name for field in fields(Options) if field.name in options.keys() - unused]
-    flags = [word for name in names for word in ("--" + name.replace("_", "-"), options[name])]
+    flags = [
+        word
+        for name in names
+        for word in (
+            "--" + name.replace("_", "-"),
+            ",".join(options[name]) if name == "keep" else options[name],
+        )
+    ]
     output.say("Next:")
     output.say(
         "  "
         + output.command(
-            "build", source, "-o", "out", "--alignments", target, *flags, "--recipe", "fastspeech2"
+            "build", *source, "-o", "out", "--alignments", target, *flags, "--recipe", "fastspeech2"
         )
     )
 
@@ -72,5 +79,5 @@ def _print_summary(summary: "AlignSummary", target: Path) -> None:
     output.say_table(rows, indent="  ")
     if summary.failed:
         output.say(f"Could not align {output.count(summary.failed, 'line')}, listed in {target / FAILED}")
-        failures = [(one.reason, f"line {one.line} ({one.id}): {one.detail}") for one in summary.failures]
+        failures = [(one.reason, f"{one.place}: {one.detail}") for one in summary.failures]
         output.say_table(failures, indent="  ")

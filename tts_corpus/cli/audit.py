@@ -34,7 +34,7 @@ def audit(
 ) -> None:
     """Find the bad clips, worst first."""
     from tts_corpus.corpus.reader import Reader
-    from tts_corpus.options.settings import validated
+    from tts_corpus.options.parsing import validated
     from tts_corpus.report.audit import run
     from tts_corpus.report.audit.findings import read_gate
     from tts_corpus.workers import local_workers

@@ -1,5 +1,7 @@
-"""The build command."""
+"""The build and rebuild commands."""
 
+import os
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tts_corpus.cli import output
-from tts_corpus.cli.flags import Json, with_options
-from tts_corpus.errors import OptionError
+from tts_corpus.cli.flags import Json, Sources, with_options
+from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.options.groups import Options
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ app = typer.Typer()
 @app.command()
 @with_options(Options)
 def build(
-    source: Annotated[Path, typer.Argument(help="A transcript, a folder that holds one, or a corpus.toml.")],
+    source: Sources,
     target: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder to build into.")
     ] = None,
@@ -35,17 +37,43 @@ def build(
 
     if target is None and not options.get("dry_run"):
         raise OptionError("Say where to build, with -o DIR.")
+    folder = target or Path(os.devnull)
+    _report(lambda: run(source, folder, **options), folder, as_json)
+
+
+@app.command()
+@with_options(Options)
+def rebuild(
+    target: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that tts-corpus build wrote.")],
+    forget: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="Options to stop using, such as exclude,limit.")
+    ] = None,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Repeat the last build of a folder, with its source and its options.
+
+    Options that you give here replace the earlier ones, and are remembered in turn.
+    """
+    from tts_corpus.building.build import rebuild as run
+
+    _report(lambda: run(target, options, forget or ()), target, as_json)
+
+
+def _report(run: Callable[[], "BuildSummary"], target: Path, as_json: bool) -> None:
     try:
-        summary = run(source, target or Path(), **options)
+        summary = run()
     except KeyboardInterrupt:
         output.note("Interrupted. Nothing is lost: the same command goes on from the finished shards.")
         raise typer.Exit(130) from None
     if as_json:
         output.say_json(asdict(summary))
     elif summary.configs:
-        _print_summary(summary, target or Path())
+        _print_summary(summary, target)
     else:
         _print_preview(summary)
+    if summary.refusal:
+        raise CorpusError(f"A build would stop. {summary.refusal}")
 
 
 def _print_summary(summary: "BuildSummary", target: Path) -> None:
@@ -53,11 +81,13 @@ def _print_summary(summary: "BuildSummary", target: Path) -> None:
     length = f"{seconds / 3600:,.1f} hours" if seconds >= 3600 else f"{seconds / 60:.1f} minutes"
     output.say(f"Built {output.count(summary.clips, 'clip')} ({length}) in {target}")
     rows = [
-        ("read as", f"{summary.layout}: {','.join(summary.columns)}"),
+        *_reading(summary),
         ("splits", ", ".join(f"{name} {clips:,}" for name, clips in summary.splits.items())),
         ("configs", ", ".join(summary.configs)),
         ("features", f"{summary.computed:,} computed, {summary.reused:,} reused"),
     ]
+    if summary.tokens_changed:
+        rows.append(("tokens", f"changed in {output.count(summary.tokens_changed, 'clip')}"))
     output.say_table(rows, indent="  ")
     _print_rejections(summary, f", listed in {target / 'rejected.jsonl'}")
     output.say("Next:")
@@ -67,6 +97,14 @@ def _print_summary(summary: "BuildSummary", target: Path) -> None:
         ("publish it", output.command("push", target, "org/name", "--version", "v1.0.0")),
     ]
     output.say_table(steps, indent="  ")
+
+
+def _reading(summary: "BuildSummary") -> list[tuple[str, str]]:
+    rows = [(f"read {name} as", layout) for name, layout in summary.sources.items()]
+    rows = rows or [("read as", f"{summary.layout}: {','.join(summary.columns)}")]
+    if summary.left_out_columns:
+        rows.append(("left out", f"{', '.join(summary.left_out_columns)} (store them with --keep)"))
+    return rows
 
 
 def _print_preview(summary: "BuildSummary") -> None:
@@ -80,9 +118,12 @@ def _print_preview(summary: "BuildSummary") -> None:
             (name, "not found" if cell is None else cell) for name, cell in cells.items() if name != "line"
         ]
         output.say_table(shown, indent="  ")
-    output.say(
-        f"Audio found for {summary.clips:,} of {output.count(summary.clips + summary.rejected, 'line')}."
-    )
+    output.say_table(_reading(summary)[not summary.sources :])
+    if not summary.refusal:
+        lines = output.count(summary.clips + summary.rejected, "line")
+        output.say(
+            f"Audio found for {summary.clips:,} of {lines}, and they pass every check before decoding."
+        )
     _print_rejections(summary, "")
     output.say("Nothing was written.")
 
@@ -93,7 +134,7 @@ def _print_rejections(summary: "BuildSummary", where: str) -> None:
         rows = [
             (
                 f"{summary.reasons[first.reason]:,} {first.reason}",
-                f"line {first.line} ({first.id}): {first.detail}",
+                f"{first.place}: {first.detail}",
             )
             for first in summary.first_rejections
         ]

@@ -11,6 +11,13 @@ import typer
 Command = Callable[..., None]
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Sources = Annotated[
+    list[str],
+    typer.Argument(
+        help="One or more of: a transcript or its folder, a corpus.toml, Parquet, a saved Dataset, "
+        "hf://datasets/org/name, Lhotse manifests or a built corpus."
+    ),
+]
 
 
 def with_options(*groups: type, parsed: bool = False) -> Callable[[Command], Command]:

@@ -46,6 +46,11 @@ class Corpus:
         return list(self._reader.manifest.speakers)
 
     @property
+    def labels(self) -> dict[str, list[str]]:
+        """The names behind ``language_id`` and each kept label, such as ``labels["emotion"]``."""
+        return {name: list(own) for name, own in self._reader.manifest.labels.items()}
+
+    @property
     def statistics(self) -> dict[str, Any]:
         """Mean, std, min and max of pitch and energy in the training split, by recipe and column."""
         return self._reader.manifest.statistics

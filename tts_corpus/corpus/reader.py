@@ -79,7 +79,9 @@ class Reader:
         return FrontEnd(manifest.settings).vocab(manifest.vocabularies[kind], kind, manifest.languages)
 
     def names_for(self, column: Column) -> Sequence[str]:
-        """The symbols or the speakers that a column of ids refers to."""
+        """The symbols, speakers or labels that a column of ids refers to."""
+        if column.places_in == "labels":
+            return self.manifest.labels.get(column.name.removesuffix("_id"), [])
         if column.places_in == "speakers":
             return self.manifest.speakers
         kind = self.manifest.settings.tokens if column.places_in == "tokens" else column.places_in

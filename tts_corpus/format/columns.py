@@ -24,9 +24,10 @@ class Column:
         width: The number of values in each entry of the list, which makes the cell a matrix.
         config: Where a build stores the column if its table of clips has it: in the default config, or in
             each config of features. Other columns are made by extractors.
-        places_in: The list that the numbers are places in, where they are ids.
+        places_in: The list that the numbers are places in, where they are ids. Those of NAME_id are labels.
         change: The word with which ``diff`` reports that a clip's cell has changed.
         batched: Whether the collator offers the column as it is, padded along its axis.
+        kept: Whether the column comes from the user's source, through --keep.
     """
 
     name: str
@@ -36,9 +37,15 @@ class Column:
     axis: Axis | None = None
     width: int | None = None
     config: Literal["default", "features"] | None = None
-    places_in: Literal["tokens", "letters", "speakers"] | None = None
+    places_in: Literal["tokens", "letters", "speakers", "labels"] | None = None
     change: str | None = None
     batched: bool = False
+    kept: bool = False
+
+    @property
+    def in_clip_table(self) -> str:
+        """The column's name during a build, where a user's must not be taken for one of ours."""
+        return f"kept:{self.name}" if self.kept else self.name
 
     @property
     def feature(self) -> Feature:
@@ -91,6 +98,7 @@ _KNOWN = (
     Column("phones", "string", "The pronunciation", axis="items", config="default", change="phones"),
     Column("speaker", "string", "The speaker's name", config="default", change="speaker"),
     Column("language", "string", "The language, as the source names it", config="default", change="language"),
+    Column("source", "string", "The source that the clip came from", config="default"),
     Column("seconds", "float64", "The length of the audio", config="default"),
     Column("recording", "string", "The file that the clip was cut from", config="default", change="span"),
     Column("start", "float64", "Where the clip starts in it, in seconds", config="default", change="span"),
@@ -108,6 +116,14 @@ _KNOWN = (
         "The speaker's place in the list below",
         config="features",
         places_in="speakers",
+        batched=True,
+    ),
+    Column(
+        "language_id",
+        "int32",
+        "The language's place in its list below",
+        config="features",
+        places_in="labels",
         batched=True,
     ),
     _per(

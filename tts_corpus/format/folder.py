@@ -9,7 +9,6 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -20,6 +19,7 @@ from tts_corpus.format.parquet import PARTIAL_SUFFIX
 
 _WORK = ".tts-corpus"
 _LOCK = "lock"
+LAST_BUILD = f"{_WORK}/last-build.json"
 
 
 @contextmanager
@@ -64,11 +64,16 @@ def _check_ours(folder: Path) -> None:
 
 
 def publish(
-    folder: Path, manifest: Manifest, locations: Mapping[str, Path], card: str, rejected: Sequence[Rejection]
+    folder: Path,
+    manifest: Manifest,
+    locations: Mapping[str, Path],
+    card: str,
+    rejected: Sequence[Rejection],
+    last_build: str,
 ) -> None:
     """``locations`` says where each of the manifest's files is now."""
     work = folder / _WORK
-    texts = {REJECTED: _lines(rejected), MANIFEST: manifest.to_json(), CARD: card}
+    texts = {LAST_BUILD: last_build, REJECTED: _lines(rejected), MANIFEST: manifest.to_json(), CARD: card}
     # All are written before anything is switched, so that a full disk stops the build here.
     drafts = {
         name: _draft(work, name, text) for name, text in texts.items() if not _holds(folder / name, text)
@@ -91,7 +96,7 @@ def publish(
     for entry in work.iterdir():
         if entry.is_dir():
             shutil.rmtree(entry, ignore_errors=True)
-        elif entry.name != _LOCK:
+        elif entry not in (work / _LOCK, folder / LAST_BUILD):
             entry.unlink(missing_ok=True)
 
 
@@ -103,7 +108,7 @@ def report_failure(folder: Path, rejected: Sequence[Rejection]) -> Path:
 
 
 def _lines(rejected: Sequence[Rejection]) -> str:
-    return "".join(json.dumps(asdict(rejection), ensure_ascii=False) + "\n" for rejection in rejected)
+    return "".join(json.dumps(rejection.as_json(), ensure_ascii=False) + "\n" for rejection in rejected)
 
 
 def _encoded(text: str) -> bytes:
@@ -115,7 +120,7 @@ def _holds(path: Path, text: str) -> bool:
 
 
 def _draft(work: Path, name: str, text: str) -> Path:
-    path = work / f"{name}{PARTIAL_SUFFIX}"
+    path = work / f"{Path(name).name}{PARTIAL_SUFFIX}"
     with path.open("wb") as file:
         file.write(_encoded(text))
         file.flush()

@@ -49,7 +49,9 @@ def write_index(folder: Path, columns: Sequence[Column], groups: Iterable[pa.Tab
     with ParquetOutput(folder, schema, compress=True) as output:
         for group in groups:
             output.write(
-                pa.Table.from_arrays([_filled(group[own.name], own) for own in columns], schema=schema)
+                pa.Table.from_arrays(
+                    [_filled(group[own.in_clip_table], own) for own in columns], schema=schema
+                )
             )
         return output.finish("index")
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import MISSING, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +72,9 @@ class SplitSummary:
 class Manifest:
     """``features`` maps each config to its columns, as ``datasets.Features.from_dict`` reads them.
 
-    ``former_splits`` remembers clips that have left, so that they come back to the same split.
+    ``former_splits`` remembers clips that have left, so that they come back to the same split. The
+    fields after it are stored only if they are not empty. ``sources`` are in the order in which they joined,
+    ``labels`` has the names behind each column NAME_id, and ``own_columns`` are those that the user brought.
     """
 
     settings: TextSettings
@@ -89,14 +91,18 @@ class Manifest:
     index: StoredFile
     shards: list[Shard]
     former_splits: dict[str, str]
+    sources: list[str] = field(default_factory=list)
+    labels: dict[str, list[str]] = field(default_factory=dict)
+    own_columns: list[Column] = field(default_factory=list)
 
     @property
     def files(self) -> list[StoredFile]:
         return [self.index, *self.shards]
 
     def columns(self, config: str) -> list[Column]:
+        own = {column.name: column for column in self.own_columns}
         return [
-            (find_column(name) or Column(name, "")).stored_as(feature)
+            (own.get(name) or find_column(name) or Column(name, "")).stored_as(feature)
             for name, feature in self.features[config].items()
         ]
 
@@ -104,7 +110,9 @@ class Manifest:
         return [shard for shard in self.shards if shard.config == config and split in (None, shard.split)]
 
     def to_json(self) -> str:
-        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        optional = [own.name for own in fields(self) if own.default_factory is not MISSING]
+        content = {name: value for name, value in asdict(self).items() if value or name not in optional}
+        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
         return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
 

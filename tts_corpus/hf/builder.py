@@ -16,6 +16,7 @@ import pyarrow as pa
 from tts_corpus.audio.decode import Samples
 from tts_corpus.building.clips.catalogue import Catalogue, Selection
 from tts_corpus.building.clips.filters import check_frames
+from tts_corpus.building.clips.intake import Intake
 from tts_corpus.building.clips.probing import cut_missing
 from tts_corpus.building.shards.configs import Config, plan_configs
 from tts_corpus.building.shards.job import job_inputs, make_cells, rejection, shard_table
@@ -30,7 +31,6 @@ from tts_corpus.format.manifest import SPLITS
 from tts_corpus.hashing import digest_values
 from tts_corpus.options.groups import Options
 from tts_corpus.options.settings import Settings, load_settings
-from tts_corpus.sources.kinds import open_source
 from tts_corpus.workers import Workers
 
 
@@ -106,13 +106,13 @@ class _FrameCounter(MelExtractor):
 
 def _select(settings: Settings, scratch: Path) -> tuple[Selection, Config]:
     """The clips that ``build`` would keep, which only decoding each of them shows, and the default config."""
-    catalogue = Catalogue(settings, open_source(settings.source, settings.options), None, Workers(), scratch)
+    catalogue = Catalogue(settings, Intake(settings), None, Workers(), scratch)
     failed: dict[int, Rejection] = {}
     checked = np.zeros(0, np.int32)
     while True:
         selection, failures = catalogue.select(failed), len(failed)
         check_publishable(selection, settings, None)
-        default, *configs = plan_configs(selection.clips, catalogue, settings)
+        default, *configs = plan_configs(selection, catalogue, settings)
         counters = zip(configs, map(_FrameCounter, settings.recipes), strict=False)
         configs = [replace(config, extractor=counter) for config, counter in counters]
         clips = selection.clips.only(~np.isin(selection.clips.rows, checked))

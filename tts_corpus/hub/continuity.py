@@ -14,6 +14,7 @@ def renumbered(old: Manifest, new: Manifest) -> list[str]:
         for kind, symbols in old.vocabularies.items()
     ]
     found.append(_first_change("speaker ids", old.speakers, new.speakers))
+    found += [_first_change(f"{name} ids", own, new.labels.get(name, [])) for name, own in old.labels.items()]
     if old.settings.tokens not in (None, new.settings.tokens):
         found.append(f"token ids count {new.settings.tokens or 'nothing'}, not {old.settings.tokens}")
     return [phrase for phrase in found if phrase]

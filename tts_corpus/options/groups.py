@@ -30,6 +30,7 @@ class ReadingOptions:
         "Take the clips' folders for speakers, if no column names any. [default: by the layout]",
         flags=("--folder-speakers/--no-folder-speakers",),
     )
+    keep: tuple[str, ...] = _option((), "NAMES|all", "Extra columns of the source to store, such as emotion.")
 
 
 @dataclass(frozen=True, kw_only=True)

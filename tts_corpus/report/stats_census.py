@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tts_corpus.building.clips import intake
+from tts_corpus.building.clips.intake import Intake, with_audio
 from tts_corpus.building.clips.numbering import Numbering
 from tts_corpus.building.clips.probing import with_stored_audio
 from tts_corpus.building.clips.spelling import spelling, text_settings
@@ -22,7 +22,6 @@ from tts_corpus.format import arrow
 from tts_corpus.format.index import frames_column
 from tts_corpus.format.manifest import MANIFEST
 from tts_corpus.options.settings import load_settings
-from tts_corpus.sources.kinds import open_source
 from tts_corpus.text.front_end import FrontEnd, Line
 
 _TRANSCRIPT_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".json", ".jsonl", ".toml", ".data")
@@ -106,13 +105,14 @@ def _of_source(path: str, audio: bool, given: dict[str, Any]) -> Census:
     """By the stages of a build, except that a line without usable audio still counts for its text."""
     settings = load_settings(path, given)
     options, recipe = settings.options, settings.recipes[0]
-    clips = intake.read_lines(open_source(settings.source, options), options.language)
+    intake = Intake(settings)
+    clips = intake.read()
     if options.alignments:
         logging.getLogger(__name__).warning(
             "The alignments in %s are not read. Build first, to count their tokens.",
             os.path.relpath(options.alignments),
         )
-    text = text_settings(clips, options, has_labels=False)
+    text = text_settings(clips, settings)
     numbering = Numbering(text, options, None)
     clips = numbering.checked(spelling(text).run(clips))
     if not clips:
@@ -121,7 +121,7 @@ def _of_source(path: str, audio: bool, given: dict[str, Any]) -> Census:
     clips, _, vocabularies, _ = numbering.number(clips, ClipTable.of([]))
     symbols, rejected = vocabularies.get(text.tokens or "", []), clips.rejected
     seconds = np.array([own or np.nan for own in clips.values("stated_seconds")])
-    if audio and (found := intake.with_audio(clips)):
+    if audio and (found := with_audio(clips)):
         heard = with_stored_audio(found)
         seconds[np.isin(clips.rows, heard.rows)], rejected = list(heard.values("seconds")), heard.rejected
     counts = np.zeros(len(symbols), np.int64)

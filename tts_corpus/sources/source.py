@@ -13,6 +13,8 @@ from tts_corpus.format.columns import TEXT_COLUMNS
 from tts_corpus.options.groups import Options
 
 BATCH_ROWS = 2048
+# A column that --keep asks for joins the records under this prefix, in its own type.
+EXTRA = "extra:"
 
 # A source may leave out any but the first three.
 RECORD: Mapping[str, pa.DataType] = {
@@ -42,6 +44,7 @@ class Source(ABC):
     columns: Sequence[str]
     size: int
     rejected: Sequence[Rejection]
+    extra_columns: Sequence[str] = ()  # The names of all the columns that are none of ours, kept or not.
 
     @classmethod
     @abstractmethod

@@ -9,21 +9,23 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from tts_corpus.alignment.labels import SUFFIXES
-from tts_corpus.building.clips import intake
+from tts_corpus.building.clips.alignment_files import AlignmentFiles
 from tts_corpus.building.clips.arrays import with_arrays
 from tts_corpus.building.clips.filters import within_limits, without_excluded
-from tts_corpus.building.clips.lineage import Lineage, continued_splits
+from tts_corpus.building.clips.intake import Intake, from_records, with_audio, with_speakers
+from tts_corpus.building.clips.kept import Labels, with_label_ids
+from tts_corpus.building.clips.lineage import EarlierClips, Lineage, continued_splits
 from tts_corpus.building.clips.numbering import Numbering
 from tts_corpus.building.clips.probing import with_stored_audio
-from tts_corpus.building.clips.sidecars import Sidecars
+from tts_corpus.building.clips.renames import splits_after_renames
 from tts_corpus.building.clips.spelling import spelling, text_settings
 from tts_corpus.building.clips.splits import TRAIN, Splits, assign_splits, split_names, split_rules
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.building.clips.timings import with_timings
 from tts_corpus.errors import CorpusError, Rejection
+from tts_corpus.format.columns import Column
 from tts_corpus.options.settings import Settings
-from tts_corpus.sources.source import Source, in_batches
+from tts_corpus.sources.source import in_batches
 from tts_corpus.sources.transcripts import record_of
 from tts_corpus.text.front_end import TextSettings
 from tts_corpus.transcripts.source import read_prompts
@@ -41,29 +43,35 @@ class Selection:
     rejected: list[Rejection]
     vocabularies: dict[str, list[str]]
     speakers: list[str]
+    labels: Labels
+    kept: list[Column]
 
 
 class Catalogue:
     """The clips that pass every check made before decoding. ``select`` then draws up the corpus."""
 
     def __init__(
-        self, settings: Settings, source: Source, lineage: Lineage | None, workers: Workers, scratch: Path
+        self,
+        settings: Settings,
+        intake: Intake,
+        lineage: Lineage | None,
+        workers: Workers,
+        scratch: Path | None,
     ) -> None:
         options = self._options = settings.options
-        self.split_rules, self.earlier_splits = continued_splits(split_rules(options), lineage)
-        clips = intake.with_audio(intake.read_lines(source, options.language))
-        clips = without_excluded(clips, options.exclude)
-        files = None
-        if options.alignments:
-            files = Sidecars(options.alignments, SUFFIXES, "alignment", clips.values("name"))
-        has_labels = files is not None and files.suffixes_found != {".npy"}
-        self.text = text = text_settings(clips, options, has_labels) if clips else TextSettings()
+        self.intake, self._labels = intake, lineage.manifest.labels if lineage else {}
+        self.split_rules, splits = continued_splits(split_rules(options), lineage)
+        earlier = lineage.clips if lineage else EarlierClips()
+        clips = without_excluded(with_audio(intake.read(earlier)), options.exclude, earlier)
+        files = AlignmentFiles(clips, settings)
+        self.text = text = text_settings(clips, settings, files) if clips else TextSettings()
         self._numbering = Numbering(text, options, lineage.manifest if lineage else None)
 
         clips = with_stored_audio(clips, options.max_seconds, scratch, workers)
+        self.earlier_splits = splits_after_renames(splits, clips, earlier)
         clips = spelling(text).run(clips)
         clips = with_timings(clips, files, text, settings, workers)
-        clips = intake.with_speakers(clips)
+        clips = with_speakers(clips)
         clips = self._numbering.checked(clips)
         clips = within_limits(clips, settings, text.eos)
         clips, self.arrays = with_arrays(clips, settings.arrays)
@@ -88,8 +96,11 @@ class Catalogue:
             clips, splits = clips.only(~over, rejected), splits[~over]
         clips = clips.with_columns([pa.Table.from_arrays([split_names(splits)], ["split"])])
         clips, prompts, vocabularies, speakers = self._numbering.number(clips, self._prompts)
-        rejected = sorted([*clips.rejected, *prompts.rejected], key=lambda rejection: rejection.line)
-        return Selection(clips, splits, prompts, rejected, vocabularies, speakers)
+        clips, label_ids, labels = with_label_ids(clips, self.intake.kept, self._labels)
+        rejected = self.intake.in_order(clips.rejected, prompts.rejected)
+        return Selection(
+            clips, splits, prompts, rejected, vocabularies, speakers, labels, [*self.intake.kept, *label_ids]
+        )
 
     def _read_prompts(self, path: Path) -> ClipTable:
         if self.text.tokens is None:
@@ -97,7 +108,7 @@ class Catalogue:
         transcript = read_prompts(path, encoding=self._options.encoding)
         records = in_batches(record_of(utterance, "test") for utterance in transcript.utterances)
         labels = set() if self.text.marks else set(chain.from_iterable(self._clips.values("symbols")))
-        prompts = spelling(self.text, labels).run(intake.from_records(records, self._options.language))
+        prompts = spelling(self.text, labels).run(from_records(records, self._options.language))
         prompts = self._numbering.checked(prompts)
         rejected = (*transcript.rejected, *prompts.rejected)
         return replace(

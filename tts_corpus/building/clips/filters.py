@@ -4,6 +4,8 @@ import logging
 from pathlib import Path
 
 from tts_corpus.audio.recipe import Recipe
+from tts_corpus.building.clips.lineage import EarlierClips
+from tts_corpus.building.clips.renames import bearers
 from tts_corpus.building.clips.stage import Stage, each
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.errors import ClipError
@@ -17,7 +19,7 @@ FILTERS = frozenset(
 )
 
 
-def without_excluded(clips: ClipTable, path: Path | None) -> ClipTable:
+def without_excluded(clips: ClipTable, path: Path | None, earlier: EarlierClips) -> ClipTable:
     """Each line of ``path`` is an id, then optionally a tab or | and the reason. # starts a comment line."""
     if path is None:
         return clips
@@ -29,6 +31,9 @@ def without_excluded(clips: ClipTable, path: Path | None) -> ClipTable:
         name, _, why = (line, "", "") if line in known else lines[line]
         if name.strip() in known or not line.startswith("#"):
             reasons[name.strip()] = why.strip()
+    renamed = bearers(reasons.keys() - known, clips, earlier)
+    known.update(renamed.values(), renamed)
+    reasons = {clip_id: reasons[name] for clip_id, name in renamed.items()} | reasons
     if strangers := [name for name in reasons if name not in known]:
         logging.getLogger(__name__).warning(
             "%s names %d ids that the transcript lacks, such as %r.", path.name, len(strangers), strangers[0]

@@ -1,35 +1,105 @@
-"""The first table of clips, from a source's records."""
+"""The first table of clips, from the records of the sources."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
+from tts_corpus.building.clips.kept import kept_columns, with_kept
+from tts_corpus.building.clips.lineage import EarlierClips
+from tts_corpus.building.clips.mixing import mixed
 from tts_corpus.building.clips.stage import Stage, each
 from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.errors import OptionError, Rejection
+from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
-from tts_corpus.sources.source import Source
+from tts_corpus.format.columns import Column
+from tts_corpus.options.settings import Settings
+from tts_corpus.sources.kinds import open_source
+from tts_corpus.sources.source import EXTRA
 
 
-def read_lines(source: Source, language: str | None) -> ClipTable:
-    """Every clip of the source, even if no audio was found for it."""
-    clips = from_records(source.batches(), language)
-    return replace(clips, rejected=tuple(source.rejected))
+class Intake:
+    """Opens the sources. ``read`` then gives their clips, and sets the other attributes.
+
+    Attributes:
+        kept: The extra columns that are stored.
+        left_out: The names of the extra columns that are not.
+        names: Where there are several sources, their names in the order in which they joined the corpus.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.sources = [open_source(own.location, own.options) for own in settings.sources]
+        self.by_name = {own.name: source for own, source in zip(settings.sources, self.sources, strict=True)}
+        self.kept, self.left_out, self.names = list[Column](), list[str](), list[str]()
+        self.size = sum(source.size for source in self.sources)
+
+    def read(self, earlier: EarlierClips | None = None) -> ClipTable:
+        """Every clip, even if no audio was found for it."""
+        tables = []
+        for source, own in zip(self.sources, self._settings.sources, strict=True):
+            table = from_records(source.batches(), own.options.language, own.speaker, own.language)
+            tables.append(replace(table, rejected=tuple(source.rejected)))
+        columns = kept_columns(tables)
+        extra = list(dict.fromkeys(name for source in self.sources for name in source.extra_columns))
+        self.kept, self.left_out = (
+            list(columns.values()),
+            [own for own in extra if EXTRA + own not in columns],
+        )
+        self._check_kept(extra)
+        tables = [with_kept(table, columns) for table in tables]
+        self._lines, self.names = tables[0], []
+        if len(tables) > 1:
+            self._lines, self.names = mixed(tables, self._settings.sources, earlier or EarlierClips())
+        return self._lines
+
+    def in_order(self, rejected: Iterable[Rejection], others: Iterable[Rejection] = ()) -> list[Rejection]:
+        """By source and line. The clips' rejections get the names of their sources; ``others`` have none."""
+        rejected = list(rejected)
+        if self.names:
+            ids = pa.chunked_array([arrow.array([own.id for own in rejected], pa.string())])
+            places = arrow.places_in(ids, self._lines.column("id")).clip(0)
+            names = self._lines.read(["source"], places)["source"].to_pylist()
+            rejected = [
+                replace(own, source=own.source or name) for own, name in zip(rejected, names, strict=True)
+            ]
+        order = {own.name: place for place, own in enumerate(self._settings.sources)}
+        return sorted(
+            [*rejected, *others], key=lambda own: (order.get(own.source or "", len(order)), own.line)
+        )
+
+    def _check_kept(self, extra: Sequence[str]) -> None:
+        asked = {name for own in self._settings.sources for name in own.options.keep} - {"all"}
+        stored = {name for source in self.sources for name in source.columns}
+        if absent := sorted(asked.difference(extra, stored)):
+            found = f"The extra columns are: {', '.join(extra)}." if extra else "There are no extra columns."
+            raise OptionError(
+                f"--keep names {absent[0]!r}, which no source has. {found} In a file with no header, name "
+                f"the column with --columns, as in --columns audio,text,{absent[0]}."
+            )
+
+
+def from_records(
+    batches: Iterable[pa.Table],
+    language: str | None,
+    speaker: str | None = None,
+    spoken_in: str | None = None,
+) -> ClipTable:
+    """``language`` is that of every clip. ``speaker`` and ``spoken_in`` are for clips that name none."""
+
+    def label(clip: Row) -> Row:
+        name = unicodedata.normalize("NFC", clip["speaker"]) if clip["speaker"] else speaker
+        return {"speaker": name, "language": language or clip["language"] or spoken_in}
+
+    labels = {"speaker": pa.string(), "language": pa.string()}
+    return Stage("Reading labels", list(labels), each(label), labels).run(ClipTable.of(batches))
 
 
 def with_audio(clips: ClipTable) -> ClipTable:
     """The source has already rejected the others."""
     return clips.only(clips.filled("name"))
-
-
-def from_records(batches: Iterable[pa.Table], language: str | None) -> ClipTable:
-    def label(clip: Row) -> Row:
-        speaker = unicodedata.normalize("NFC", clip["speaker"]) if clip["speaker"] else None
-        return {"speaker": speaker, "language": language or clip["language"] or None}
-
-    labels = {"speaker": pa.string(), "language": pa.string()}
-    return Stage("Reading labels", list(labels), each(label), labels).run(ClipTable.of(batches))
 
 
 def with_speakers(clips: ClipTable) -> ClipTable:

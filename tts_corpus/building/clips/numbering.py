@@ -54,8 +54,12 @@ class Numbering:
         self, clips: ClipTable, prompts: ClipTable
     ) -> tuple[ClipTable, ClipTable, dict[str, list[str]], list[str]]:
         """The clips and the prompts with their ids, then the vocabularies and the speakers."""
-        new = set(filter(None, clips.values("speaker"))).difference(self._speakers)
-        speakers, vocabularies = [*self._speakers, *sorted(new, key=_natural_order)], dict(self._vocabularies)
+        # An earlier source's speakers come first, so that a voice that had no name keeps the id 0.
+        pairs = {
+            pair for pair in zip(clips.values("seniority"), clips.values("speaker"), strict=True) if pair[1]
+        }
+        new = (name for _, name in sorted(pairs, key=lambda pair: (pair[0] or 0, _natural_order(pair[1]))))
+        speakers, vocabularies = list(dict.fromkeys([*self._speakers, *new])), dict(self._vocabularies)
         if clips.has("speaker"):
             ids = {name: index for index, name in enumerate(speakers)}
             compute = each(lambda clip: {"speaker_id": ids.get(clip["speaker"], 0)})

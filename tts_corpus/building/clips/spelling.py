@@ -1,26 +1,35 @@
 """Deciding what a corpus's tokens are, and spelling each clip in them."""
 
+import logging
 from dataclasses import replace
 
 import pyarrow as pa
 
-from tts_corpus.alignment.record import aligner_text_settings
+from tts_corpus.building.clips.alignment_files import AlignmentFiles
+from tts_corpus.building.clips.mixing import sources_lacking
 from tts_corpus.building.clips.stage import Outcome, Stage
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.format.arrow import Row
-from tts_corpus.options.groups import Options
+from tts_corpus.options.settings import Settings
 from tts_corpus.text.front_end import FrontEnd, Line, TextSettings, g2p_settings
 from tts_corpus.text.normalize import REWRITING
 
 SYMBOLS = pa.list_(pa.string())
 
 
-def text_settings(clips: ClipTable, options: Options, has_labels: bool) -> TextSettings:
-    """``has_labels`` says that alignment files name their tokens, as TextGrids do and .npy files do not."""
+def text_settings(clips: ClipTable, settings: Settings, files: AlignmentFiles | None = None) -> TextSettings:
+    options, has_labels = settings.options, files is not None and files.has_labels
     has_text, has_phones = any(text is not None for text in clips.values("text")), clips.has("phones")
     phones_possible = has_phones or has_labels or bool(options.g2p and has_text)
     tokens = options.tokens or ("phones" if phones_possible else "letters" if has_text else None)
+    if has_phones and has_text and not (options.tokens or options.g2p or has_labels):
+        for source in sources_lacking(clips, settings, "phones")[:1]:
+            message = (
+                "The tokens are letters, since %s has no phones. --g2p would give phones to every source."
+            )
+            logging.getLogger(__name__).warning(message, source.name)
+            tokens = "letters"
     if options.tokens == "phones" and not phones_possible:
         raise CorpusError("The transcript has no phones. Make them with --g2p espeak, or give --alignments.")
     if (options.tokens == "letters" or options.g2p) and not has_text:
@@ -36,12 +45,11 @@ def text_settings(clips: ClipTable, options: Options, has_labels: bool) -> TextS
     )
     if options.g2p:
         # The phones have to match the labels, even if a better back end has been installed since.
-        folder = options.alignments if options.g2p == "auto" else None
-        recorded = aligner_text_settings(folder).get("g2p_backends") if folder else None
+        recorded = files.text_settings().get("g2p_backends") if files and options.g2p == "auto" else None
         languages = [options.language] if options.language else clips.values("language")
         return replace(text, **g2p_settings(options.g2p, options.lexicon, languages, recorded))
-    if tokens == "phones" and not has_phones and options.alignments:
-        text = replace(text, marks=False, **aligner_text_settings(options.alignments))
+    if tokens == "phones" and not has_phones and files and files.folders:
+        text = replace(text, marks=False, **files.text_settings())
         if options.normalizer not in ("default", text.normalizer):
             raise OptionError(
                 f"These alignments were made with --normalizer {text.normalizer}, not {options.normalizer}. "

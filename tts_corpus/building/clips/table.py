@@ -98,6 +98,10 @@ class ClipTable:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def types(self) -> dict[str, pa.DataType]:
+        return {name: stored.schema.field(name).type for name, stored in self._columns.items()}
+
     def with_columns(self, batches: Iterable[pa.Table]) -> Self:
         """``batches`` have a row for each clip. Their columns hide earlier ones of the same name."""
         stored = _Stored(batches)

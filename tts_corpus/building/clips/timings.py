@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,7 +12,8 @@ from tts_corpus.alignment.labels import read_frame_counts, read_intervals, split
 from tts_corpus.alignment.record import AlignedInputs
 from tts_corpus.alignment.timing import Timing
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.building.clips.sidecars import Sidecars
+from tts_corpus.building.clips.alignment_files import FOUND_BY, AlignmentFiles
+from tts_corpus.building.clips.mixing import sources_lacking
 from tts_corpus.building.clips.spelling import SYMBOLS
 from tts_corpus.building.clips.stage import Stage, each
 from tts_corpus.building.clips.table import ClipTable
@@ -71,27 +73,36 @@ class TimingRules:
 
 
 def with_timings(
-    clips: ClipTable, files: Sidecars | None, text: TextSettings, settings: Settings, workers: Workers
+    clips: ClipTable, files: AlignmentFiles, text: TextSettings, settings: Settings, workers: Workers
 ) -> ClipTable:
     """Each clip's ``symbols`` become the timed ones, with pauses. A clip with none takes the labels."""
     options = settings.options
     listed = clips.has("frame_counts")
-    if listed and not files and clips.has("phones") and (options.g2p or text.tokens == "letters"):
+    if listed and not files.folders and clips.has("phones") and (options.g2p or text.tokens == "letters"):
         logging.getLogger(__name__).warning(
             "No durations are stored: the transcript's belong to its own phones, not these tokens."
         )
         listed = False
-    if not (files or listed):
+    untimed = [
+        own.name for own in sources_lacking(clips, settings, "frame_counts") if not own.options.alignments
+    ]
+    if untimed and files.folders:
+        raise CorpusError(
+            f"{untimed[0]} has no alignments, and another source has. Give it some, or none to any."
+        )
+    if untimed and listed:
+        logging.getLogger(__name__).warning("No durations are stored, since %s has none.", untimed[0])
+        listed = False
+    if not (files.folders or listed):
         if clips and (options.trim_pauses or options.drop_empty_tokens):
             raise CorpusError("--trim-pauses and --drop-empty-tokens need durations. Give --alignments.")
         return clips
     aligned = AlignedInputs()
-    if files:
+    if files.folders:
         clips = _finding_alignments(files, aligned, labels_are_tokens=not text.marks).run(clips)
-    rules = TimingRules(
-        settings.recipes[0], options.duration_hop, text.eos, options.trim_pauses, options.drop_empty_tokens
-    )
-    reads = ["alignment_path", "frame_counts", "symbols", "seconds"]
+    shared = TimingRules(settings.recipes[0], None, text.eos, options.trim_pauses, options.drop_empty_tokens)
+    rules = [replace(shared, hop_seconds=source.options.duration_hop) for source in settings.sources]
+    reads = ["source_number", "alignment_path", "frame_counts", "symbols", "seconds"]
     writes = {
         "symbols": SYMBOLS,
         "token_ends": _TIMES,
@@ -99,17 +110,22 @@ def with_timings(
         "written_durations": pa.list_(pa.int32()),
     }
     writes |= {"phones": SYMBOLS} if text.tokens == "phones" else {}
-    stage = Stage("Reading durations", reads, each(rules.of_clip), writes, slow=True, parallel=True)
+    stage = Stage("Reading durations", reads, each(partial(_timed, rules)), writes, slow=True, parallel=True)
     clips = stage.run(clips, workers)
     aligned.check_unchanged()
     return clips
 
 
-def _finding_alignments(files: Sidecars, aligned: AlignedInputs, *, labels_are_tokens: bool) -> Stage:
+def _timed(rules: Sequence[TimingRules], clip: Row) -> Row:
+    return rules[clip["source_number"] or 0].of_clip(clip)
+
+
+def _finding_alignments(files: AlignmentFiles, aligned: AlignedInputs, *, labels_are_tokens: bool) -> Stage:
     def find(clip: Row) -> Row:
-        path = files.find(clip["id"], clip["name"])
+        if (path := files.find(clip)) is None:
+            return {}
         aligned.check(path, clip["text"], clip["audio_digest"], labels_are_tokens=labels_are_tokens)
         return {"alignment_path": str(path)}
 
-    reads = ["id", "name", "text", "audio_digest"]
+    reads = [*FOUND_BY, "text", "audio_digest"]
     return Stage("Finding alignments", reads, each(find), {"alignment_path": pa.string()})

@@ -9,7 +9,7 @@ import xxhash
 
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.building.clips.arrays import array_inputs, array_row
-from tts_corpus.building.clips.catalogue import Catalogue
+from tts_corpus.building.clips.catalogue import Catalogue, Selection
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.building.shards.reuse import SOUND
 from tts_corpus.features.extractor import Extractor
@@ -60,7 +60,7 @@ class Config:
     @cached_property
     def inputs(self) -> list[str]:
         """Every column of the table of clips that a row is made from."""
-        names = [column.name for column in self.copied if column.dtype != "audio"]
+        names = [column.in_clip_table for column in self.copied if column.dtype != "audio"]
         names += ["name", "audio_digest"] * self.has_audio + [*SOUND] * bool(self.extractor)
         return list(dict.fromkeys([*names, *(name for own in self.derivations for name in own.reads)]))
 
@@ -74,10 +74,14 @@ class Config:
         return hasher.hexdigest()
 
 
-def plan_configs(clips: ClipTable, catalogue: Catalogue, settings: Settings) -> list[Config]:
+def plan_configs(selection: Selection, catalogue: Catalogue, settings: Settings) -> list[Config]:
     """A config has those columns that any clip has a value for."""
+    clips = selection.clips
     stored = [own for own in COLUMNS.values() if own.config and (own.dtype == "audio" or clips.has(own.name))]
-    shared = [COLUMNS["id"], *(own for own in stored if own.config == "features")]
+    stored += selection.kept
+    # Training reads a config of features alone, so kept numbers go there too.
+    numbers = [own for own in selection.kept if own.dtype != "string"]
+    shared = [COLUMNS["id"], *(own for own in stored if own.config == "features" or own in numbers)]
     configs = [Config(DEFAULT, [own for own in stored if own.config == DEFAULT])]
     for recipe in settings.recipes:
         mel = MelExtractor(recipe, trimmed=clips.has("span"))

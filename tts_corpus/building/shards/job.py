@@ -113,7 +113,7 @@ def make_cells(clip: Row, configs: Sequence[Config], copied: Mapping[str, Row | 
 
 def shard_table(config: Config, clips: pa.Table, made: Sequence[Row]) -> pa.Table:
     arrays = [
-        clips[column.name]
+        clips[column.in_clip_table]
         if column in config.copied and column.dtype != "audio"
         else arrow.array([row[column.name] for row in made], arrow.arrow_type(column))
         for column in config.columns

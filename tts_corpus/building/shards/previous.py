@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tts_corpus import progress
+from tts_corpus.building.clips.lineage import EarlierClips, Lineage
 from tts_corpus.building.clips.splits import KnownSplits, split_numbers
 from tts_corpus.building.shards.plan import Layout
 from tts_corpus.building.shards.reuse import RECEIPT_SUFFIX, SOUND, KnownShard, read_receipt, sound_keys
@@ -40,14 +41,17 @@ class Previous:
         if manifest:
             indexed = has_digest((folder / manifest.index.path, manifest.index.xxh3))
             self.layout, self._listed = (_from_index if indexed else _from_shards)(folder, manifest)
-        self._staged = staged
+        self._folder, self._staged = folder, staged
 
     @property
-    def splits(self) -> KnownSplits:
+    def lineage(self) -> Lineage | None:
+        if self.manifest is None:
+            return None
         ids = pa.chunked_array([chunk for own in self.layout.values() for chunk in own.chunks], pa.string())
         numbers = np.array([SPLITS.index(split) for split, _ in self.layout], np.int8)
         present = KnownSplits(ids, numbers.repeat([len(own) for own in self.layout.values()]))
-        return present.over(KnownSplits.of(self.manifest.former_splits if self.manifest else {}))
+        splits = present.over(KnownSplits.of(self.manifest.former_splits))
+        return Lineage(self.manifest, splits, EarlierClips([self._folder], self.manifest.sources))
 
     def whole_shards(self) -> list[KnownShard]:
         """Waits for the hashing, which runs beside whatever the caller has done meanwhile."""

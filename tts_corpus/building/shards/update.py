@@ -48,7 +48,7 @@ class Sharder:
     def update(self, catalogue: Catalogue, selection: Selection) -> Sharded | None:
         """None if more clips failed: the selection must then be made again, and most shards will be kept."""
         clips, prompts, failures = selection.clips, selection.prompts, len(self.failed)
-        configs = plan_configs(clips, catalogue, self._settings)
+        configs = plan_configs(selection, catalogue, self._settings)
         plans = plan_shards(clips, selection.splits, self._layout, self._settings.options.shard_mb)
         wanted: list[Work] = [(clips, plan, configs) for plan in plans]
         if prompts:

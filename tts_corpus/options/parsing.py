@@ -1,0 +1,121 @@
+"""Options as people type them, in corpus.toml or in a call, brought to the types that the groups declare."""
+
+import difflib
+import os
+import reprlib
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.options.groups import Options
+from tts_corpus.transcripts.lines import read_lines
+
+FIELDS = {field.name: field for field in fields(Options)}
+PATHS = [name for name, field in FIELDS.items() if field.type == Path | None]
+
+_MAX_DEPTH = 8
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        content = tomllib.loads("\n".join(read_lines(path)))
+        if _is_shallow(content, _MAX_DEPTH):
+            return content
+    except RecursionError:
+        pass
+    except ValueError as error:  # Not only TOMLDecodeError: Python refuses numbers of thousands of digits.
+        raise CorpusError(
+            f"{path} is not valid TOML: {error}. Put text in quotes, and Windows paths in single quotes."
+        ) from error
+    raise CorpusError(
+        f"{path} nests lists or tables more than {_MAX_DEPTH} deep, which no option does. Check its brackets."
+    )
+
+
+def _is_shallow(value: object, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return all(depth > 0 and _is_shallow(own, depth - 1) for own in inner)
+
+
+def option_name(key: str, where: str = "") -> str:
+    name = {"recipe": "recipes", "array": "arrays"}.get(key, key.replace("-", "_"))
+    if name not in FIELDS:
+        close = difflib.get_close_matches(name, FIELDS, 1)
+        advice = f"Did you mean {close[0]!r}?" if close else "See tts-corpus build --help."
+        raise OptionError(f"{where}There is no option {reprlib.repr(key)}. {advice}")
+    return name
+
+
+def flag(name: str) -> str:
+    """How the command line spells an option."""
+    return str(FIELDS[name].metadata.get("flags", ["--" + name.replace("_", "-")])[0]).partition("/")[0]
+
+
+def overridden(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+    """Any way to choose a split's clips replaces any other."""
+    chosen = {name.split("_")[0] for name in stronger} & {"validation", "test"}
+    return {**{name: own for name, own in weaker.items() if name.split("_")[0] not in chosen}, **stronger}
+
+
+def normalised(values: Mapping[str, Any], folder: Path, where: str) -> dict[str, Any]:
+    """The several ways to type a value, brought to the one that Options declares."""
+    result: dict[str, Any] = {}
+    for key, value in values.items():
+        name = option_name(key, where)
+        if value is None:
+            continue
+        if name in PATHS and isinstance(value, str | os.PathLike):
+            value = (folder / Path(value).expanduser()).absolute()
+        elif name == "base":
+            value = str((folder / str(value)).absolute()) if (folder / str(value)).is_dir() else str(value)
+        elif name == "arrays":
+            entries = [f"{k}={v}" for k, v in value.items()] if isinstance(value, Mapping) else _listed(value)
+            parts = (str(entry).partition("=") for entry in entries)
+            value = [
+                f"{head}={(folder / Path(tail).expanduser()).absolute()}" if tail else head
+                for head, _, tail in parts
+            ]
+        elif name == "recipes" and isinstance(value, Mapping):
+            tables = all(isinstance(table, Mapping) for table in value.values())
+            value = [{"name": own, **table} for own, table in value.items()] if tables else [value]
+        elif name in ("recipes", "keep") or name.endswith("_speakers"):
+            value = [
+                part
+                for entry in _listed(value)
+                for part in (
+                    map(str.strip, str(entry).split(",")) if isinstance(entry, str | int) else [entry]
+                )
+            ]
+        result[name] = value
+    return result
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def validated(values: dict[str, Any], where: str = "") -> Options:
+    options: Options = as_dataclass(Options, values, where)
+    for name, field in FIELDS.items():
+        value, above = getattr(options, name), field.metadata.get("above")
+        if above is not None and value is not None and not value > above:
+            raise OptionError(f"{where}{name} is {value}, but must be above {above}.")
+    return options
+
+
+def as_dataclass(kind: type, values: dict[str, Any], where: str) -> Any:
+    known = [field.name for field in fields(kind)]
+    if unknown := [key for key in values if key not in known]:
+        raise OptionError(f"There is no key {where}{unknown[0]}. Choose from: {', '.join(known)}.")
+    try:
+        return TypeAdapter(kind).validate_python(values)
+    except ValidationError as error:
+        fault = error.errors()[-1]
+        raise OptionError(
+            f"{where}{fault['loc'][0]} is {reprlib.repr(fault['input'])}. {fault['msg']}."
+        ) from error
