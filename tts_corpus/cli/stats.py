@@ -120,9 +120,7 @@ def _census(sources: list[str], schema: str | None, *, audio: bool, **options: A
     if options["tokens"] not in (None, "letters", "phones"):
         raise OptionError(f"--tokens is {options['tokens']!r}, but must be letters or phones.")
     if schema is None:
-        if len(sources) > 1:
-            raise OptionError("Give one corpus or transcript. Several TFRecord files need their --schema.")
-        return take_census(sources[0], audio=audio, **options)
+        return take_census(sources, audio=audio, **options)
     from tts_corpus.export.tfrecord.scan import scan_tfrecords
 
     given = {name: value for name, value in options.items() if value is not None}
@@ -153,9 +151,17 @@ def _print_totals(figures: dict[str, Any], rare: int) -> None:
         ("Symbols", f"{figures['symbols']:,}, of which {figures['used_symbols']:,} are used"),
         (f"Rare (under {rare:,})", _listed(figures["rare_symbols"], repr) or "none"),
     ]
+    rows += [(f"Column {name}", _described(own)) for name, own in figures["columns"].items()]
     if figures["rejected"]:
         rows.append(("A build would reject", _listed(figures["rejected"])))
     output.say_table(rows)
+
+
+def _described(column: dict[str, Any]) -> str:
+    shown = _listed(column.get("clips", {})) or column["type"]
+    if "mean" in column:
+        shown = ", ".join(f"{name} {column[name]:g}" for name in ("min", "mean", "max"))
+    return shown + (f"; missing in {output.count(column['missing'], 'clip')}" if column["missing"] else "")
 
 
 def _print_lengths(title: str, spread: dict[str, Any] | None) -> None:

@@ -122,7 +122,8 @@ class Corpus:
         rows, recordings = self._dataset(name, split, False), self._dataset(DEFAULT, split, False)
         if not rows.data.column("id").equals(recordings.data.column("id")):
             raise self._reader.out_of_line()
-        return concatenate_datasets([rows, recordings.remove_columns("id")], axis=1)
+        shared = [column for column in recordings.column_names if column in rows.column_names]
+        return concatenate_datasets([rows, recordings.remove_columns(shared)], axis=1)
 
     def encode(
         self,

@@ -33,6 +33,7 @@ def summarise(
         "rare_symbols": {symbol: count for count, symbol in sorted(used) if count < rare},
         "lost": _lost(census, max_frames, max_tokens),
         "rejected": dict(census.rejected),
+        "columns": dict(census.columns),
     }
 
 

@@ -19,12 +19,15 @@ from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format import arrow
+from tts_corpus.format.columns import named
 from tts_corpus.format.index import frames_column
-from tts_corpus.format.manifest import MANIFEST
+from tts_corpus.format.manifest import DEFAULT, MANIFEST
 from tts_corpus.options.settings import load_settings
+from tts_corpus.report.stats_columns import describe_column
 from tts_corpus.text.front_end import FrontEnd, Line
 
 _TRANSCRIPT_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".json", ".jsonl", ".toml", ".data")
+_DESCRIBED = ("language", "source")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +36,7 @@ class Census:
 
     ``symbols`` is the vocabulary in the order of its ids, and ``counts`` says how often each is used.
     ``speakers`` has a name for each clip that has one. ``rejected`` counts a transcript's faults by reason.
+    ``columns`` describes each kept column, and the languages and the sources.
     """
 
     seconds: Sequence[float]
@@ -44,22 +48,24 @@ class Census:
     recipe: str | None = None
     splits: Mapping[str, int] = field(default_factory=dict)
     rejected: Mapping[str, int] = field(default_factory=dict)
+    columns: Mapping[str, Any] = field(default_factory=dict)
 
 
-def take_census(source: str, *, audio: bool, split: str | None = None, **options: Any) -> Census:
+def take_census(sources: Sequence[str], *, audio: bool, split: str | None = None, **options: Any) -> Census:
     """``options`` are those of a build. Without ``audio``, a transcript's audio files are not opened."""
     options = {name: value for name, value in options.items() if value is not None}
-    path = Path(source).expanduser()
+    source, path = sources[0], Path(sources[0]).expanduser()
     if path.suffix.startswith(".tfrecord") or (path.is_dir() and any(path.glob("*.tfrecord"))):
         raise OptionError(f"{source} holds TFRecords. Name their --schema: vits, sequence, las or t2t.")
-    if (path / MANIFEST).is_file() or not (path.exists() or path.suffix in _TRANSCRIPT_SUFFIXES):
+    is_built = (path / MANIFEST).is_file() or not (path.exists() or path.suffix in _TRANSCRIPT_SUFFIXES)
+    if is_built and len(sources) == 1:
         if other := [name for name in options if name not in ("recipe", "tokens")]:
             flag = other[0].replace("_", "-")
             raise OptionError(f"--{flag} says how to read a transcript, and {source} is already built.")
         return _of_corpus(Reader(source), split, **options)
     if split:
         raise OptionError("Only a built corpus has splits for --split to choose from.")
-    return _of_source(source, audio, options)
+    return _of_source(sources, audio, options)
 
 
 def _of_corpus(
@@ -72,9 +78,9 @@ def _of_corpus(
         raise OptionError(f"The corpus has no {tokens} to count; its tokens are {own or 'absent'}.")
     spelled = tokens not in (None, own)
     frames = frames_column(recipe)
-    index = reader.index(
-        ["split", "seconds", "speaker", frames, *(["text", "language"] if spelled else ["token_ids"])]
-    )
+    described = [own for own in reader.manifest.columns(DEFAULT) if own.kept or own.name in _DESCRIBED]
+    names = ["split", "seconds", "speaker", "language", frames, "text" if spelled else "token_ids"]
+    index = reader.index(list(dict.fromkeys([*names, *(own.name for own in described)])))
     if split:
         index = index.filter(arrow.array([name == split for name in index["split"].to_pylist()], pa.bool_()))
     symbols: Sequence[str]
@@ -98,12 +104,13 @@ def _of_corpus(
         counts=np.bincount(flat, minlength=len(symbols)).tolist(),
         recipe=recipe,
         splits=Counter(index["split"].to_pylist()),
+        columns={own.name: describe_column(own, index[own.name].to_pylist()) for own in described},
     )
 
 
-def _of_source(path: str, audio: bool, given: dict[str, Any]) -> Census:
+def _of_source(paths: Sequence[str], audio: bool, given: dict[str, Any]) -> Census:
     """By the stages of a build, except that a line without usable audio still counts for its text."""
-    settings = load_settings(path, given)
+    settings = load_settings(paths, given)
     options, recipe = settings.options, settings.recipes[0]
     intake = Intake(settings)
     clips = intake.read()
@@ -117,13 +124,14 @@ def _of_source(path: str, audio: bool, given: dict[str, Any]) -> Census:
     clips = numbering.checked(spelling(text).run(clips))
     if not clips:
         first = "".join(f" Line {own.line}: {own.detail}." for own in clips.rejected[:1])
-        raise CorpusError(f"{path} has no usable line.{first}")
+        raise CorpusError(f"{' or '.join(paths)} has no usable line.{first}")
     clips, _, vocabularies, _ = numbering.number(clips, ClipTable.of([]))
     symbols, rejected = vocabularies.get(text.tokens or "", []), clips.rejected
     seconds = np.array([own or np.nan for own in clips.values("stated_seconds")])
     if audio and (found := with_audio(clips)):
         heard = with_stored_audio(found)
         seconds[np.isin(clips.rows, heard.rows)], rejected = list(heard.values("seconds")), heard.rejected
+    described = [*(own for own in named(*_DESCRIBED) if clips.has(own.name)), *intake.kept]
     counts = np.zeros(len(symbols), np.int64)
     for batch in clips.batches(["token_ids"]) if clips.has("token_ids") else ():
         counts += np.bincount(arrow.numbers(batch[0].combine_chunks().flatten()), minlength=len(symbols))
@@ -137,5 +145,6 @@ def _of_source(path: str, audio: bool, given: dict[str, Any]) -> Census:
         symbols=symbols,
         counts=counts.tolist(),
         recipe=recipe.name,
+        columns={own.name: describe_column(own, clips.values(own.in_clip_table)) for own in described},
         rejected=Counter(one.reason for one in rejected if audio or not one.reason.endswith("_audio")),
     )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -33,6 +33,7 @@ class ExtraColumn:
         elif cell is not None and (self._is_typed or str(cell).lower() not in _NOT_MEASURED):
             self._kinds.add(_kind(cell if self._is_typed else _parsed(cell)))
 
+    @cached_property
     def arrow_type(self) -> pa.DataType:
         if list not in self._kinds:
             return _common(self._kinds) or pa.string()
@@ -40,12 +41,12 @@ class ExtraColumn:
         is_plain = len(items) + 1 == len(self._kinds) and (item := _common(items))
         return pa.list_(item) if is_plain else pa.string()
 
-    def converted(self, cells: Iterable[Any]) -> list[Any]:
-        if (kind := self.arrow_type()) == pa.string():
-            return [as_text(cell) for cell in cells]
-        if self._is_typed or pa.types.is_list(kind):
-            return list(cells)
-        return [None if str(cell).lower() in _NOT_MEASURED else _parsed(cell) for cell in cells]
+    def converted(self, cell: Any) -> Any:
+        if self.arrow_type == pa.string():
+            return as_text(cell)
+        if self._is_typed or isinstance(cell, list):
+            return cell
+        return None if str(cell).lower() in _NOT_MEASURED else _parsed(cell)
 
 
 def as_text(cell: Any) -> str | None:

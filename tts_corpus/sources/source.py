@@ -60,8 +60,10 @@ class Source(ABC):
         return None
 
 
-def in_batches(records: Iterable[Mapping[str, Any]]) -> Iterator[pa.Table]:
+def in_batches(
+    records: Iterable[Mapping[str, Any]], extra: Mapping[str, pa.DataType] | None = None
+) -> Iterator[pa.Table]:
     """For a source that reads a record at a time."""
     records = iter(records)
     while rows := list(islice(records, BATCH_ROWS)):
-        yield arrow.from_rows(rows, RECORD)
+        yield arrow.from_rows(rows, {**RECORD, **(extra or {})})
