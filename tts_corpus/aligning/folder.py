@@ -18,7 +18,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tts_corpus.aligning.text import differing_settings
-from tts_corpus.alignment.aligner import Model
+from tts_corpus.alignment.aligner import AcousticModel
 from tts_corpus.alignment.aligner.textgrid import SUFFIX, file_names
 from tts_corpus.alignment.record import READY, RECORD, SCORES, WORK, read_scores
 from tts_corpus.errors import ClipError, CorpusError, Rejection
@@ -57,7 +57,7 @@ class Draft:
 
     def publish(
         self,
-        model: Model,
+        model: AcousticModel,
         record: dict[str, Any],
         scores: list[dict[str, Any]],
         failures: Sequence[Rejection],

@@ -15,7 +15,7 @@ from tts_corpus.alignment.aligner.cepstra import (
     too_long,
 )
 from tts_corpus.alignment.aligner.graph import check_fit
-from tts_corpus.alignment.aligner.model import Model, TranscribedAudio
+from tts_corpus.alignment.aligner.model import AcousticModel, TranscribedAudio
 from tts_corpus.alignment.aligner.script import Script
 from tts_corpus.alignment.aligner.textgrid import textgrid
 from tts_corpus.audio.decode import decode, probe
@@ -108,7 +108,7 @@ def read_voice(clips: Sequence[SpokenClip]) -> Floats | None:
     return measure_voice(heard) if heard else None
 
 
-def align_clips(job: tuple[Model, Sequence[SpokenClip]]) -> list[AlignedClip | ClipError]:
+def align_clips(job: tuple[AcousticModel, Sequence[SpokenClip]]) -> list[AlignedClip | ClipError]:
     model, clips = job
     results: list[AlignedClip | ClipError] = []
     for clip in clips:

@@ -26,7 +26,7 @@ from tts_corpus.aligning.jobs import (
     training_order,
 )
 from tts_corpus.aligning.text import aligner_settings, differing_settings, record_of, spoken_clips
-from tts_corpus.alignment.aligner import TRAINING_SECONDS, Model, train
+from tts_corpus.alignment.aligner import TRAINING_SECONDS, AcousticModel, train
 from tts_corpus.alignment.aligner.cepstra import Floats, same_voice
 from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH
 from tts_corpus.alignment.aligner.textgrid import file_name
@@ -125,7 +125,7 @@ def _align(
 
 def _saved_model(
     given: str | os.PathLike[str] | None, folder: Path, record: dict[str, Any]
-) -> tuple[Model, bool] | None:
+) -> tuple[AcousticModel, bool] | None:
     """The model to reuse, and whether it has been used in this folder before."""
     path = folder / MODEL if given is None else Path(given).expanduser()
     path = path / MODEL if path.is_dir() else path
@@ -133,14 +133,14 @@ def _saved_model(
         if given is None:
             return None
         raise CorpusError(f"There is no model at {path}. Give the {MODEL} that tts-corpus align wrote.")
-    model = Model.load(path)
+    model = AcousticModel.load(path)
     if path.name == MODEL and (path.parent / RECORD).exists():
         _check_same_text(path, record)
     if given is None:
         return model, True
     # The folder's copy of the same model also has the speakers that earlier runs added.
     with suppress(CorpusError, FileNotFoundError):
-        own = Model.load(folder / MODEL)
+        own = AcousticModel.load(folder / MODEL)
         if np.array_equal(own.means, model.means):
             return own, True
     return model, False
@@ -173,7 +173,7 @@ def _voices(speakers: dict[str, list[SpokenClip]], workers: Workers) -> dict[str
     return {name: voice for name, voice in voices if voice is not None}
 
 
-def _train(speakers: dict[str, list[SpokenClip]], workers: Workers) -> Model | None:
+def _train(speakers: dict[str, list[SpokenClip]], workers: Workers) -> AcousticModel | None:
     """None if no clip can be aligned."""
     examples, seconds = [], 0.0
     with progress.task("Reading a sample", None) as advance:
@@ -187,7 +187,9 @@ def _train(speakers: dict[str, list[SpokenClip]], workers: Workers) -> Model | N
     return train(examples, speakers=_voices(scarce, workers)) if examples else None
 
 
-def _reuse(model: Model, used_here: bool, speakers: dict[str, list[SpokenClip]], workers: Workers) -> Model:
+def _reuse(
+    model: AcousticModel, used_here: bool, speakers: dict[str, list[SpokenClip]], workers: Workers
+) -> AcousticModel:
     """Known speakers keep their statistics, so that their old clips keep their times."""
     unsure = {name: own for name, own in speakers.items() if not (used_here and name in model.speakers)}
     # In another corpus the same name, or the lack of one, may stand for somebody else.
@@ -199,7 +201,7 @@ def _reuse(model: Model, used_here: bool, speakers: dict[str, list[SpokenClip]],
     return replace(model, speakers={**model.speakers, **new})
 
 
-def _check_sounds(model: Model, clips: Sequence[SpokenClip], *, reused: bool) -> None:
+def _check_sounds(model: AcousticModel, clips: Sequence[SpokenClip], *, reused: bool) -> None:
     if model.training_seconds < _ENOUGH_SECONDS:
         _log.warning(
             "The model was trained on only %.0f s of audio, so boundaries may be rough. "
@@ -224,7 +226,7 @@ def _check_sounds(model: Model, clips: Sequence[SpokenClip], *, reused: bool) ->
 
 
 def _write_textgrids(
-    model: Model,
+    model: AcousticModel,
     clips: Sequence[SpokenClip],
     draft: Draft,
     workers: Workers,

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import ROOT, tone
-from tts_corpus.alignment.aligner import Model, Script, TranscribedAudio, align, features, train
+from tts_corpus.alignment.aligner import AcousticModel, Script, TranscribedAudio, align, features, train
 from tts_corpus.errors import ClipError, CorpusError
 
 SAMPLE = ROOT / "tts_corpus" / "sample"
@@ -184,7 +184,7 @@ def test_letters_are_grouped_into_words():
 def test_a_saved_model_aligns_alike(model, tmp_path):
     model.save(tmp_path / "model.npz")
     example = CLIPS[3].example
-    assert align(Model.load(tmp_path / "model.npz"), example).phones == align(model, example).phones
+    assert align(AcousticModel.load(tmp_path / "model.npz"), example).phones == align(model, example).phones
 
 
 def test_new_speakers_leave_known_ones_alone(model):
@@ -216,4 +216,4 @@ def test_other_files_are_not_taken_for_models(model, tmp_path, damage):
     model.save(path)
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(CorpusError, match="Train a new"):
-        Model.load(path)
+        AcousticModel.load(path)

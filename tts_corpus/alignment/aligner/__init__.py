@@ -3,7 +3,7 @@
     examples = [TranscribedAudio(features(samples, rate), Script.from_phones(phones), speaker), ...]
     model = train(examples)                 # Script.from_text(text) aligns letters instead
     alignment = align(model, examples[0])   # .phones, .words, .score, .worst, .frame_scores
-    model.save(path); Model.load(path).with_speakers(examples_of_new_speakers)
+    model.save(path); AcousticModel.load(path).with_speakers(examples_of_new_speakers)
 
 ``features``, ``Script``, ``check_fit`` and ``align`` raise ClipError for a clip that cannot be aligned;
 pass ``train`` only examples that ``check_fit`` accepts, and about ``TRAINING_SECONDS`` of them at most.
@@ -13,7 +13,7 @@ Features take 5 kB a second. ``REVISION`` belongs in the key of anything cached.
 from tts_corpus.alignment.aligner.aligning import Alignment, ScoredStretch, TimedLabel, align
 from tts_corpus.alignment.aligner.cepstra import Features, features
 from tts_corpus.alignment.aligner.graph import check_fit
-from tts_corpus.alignment.aligner.model import REVISION, Model, TranscribedAudio
+from tts_corpus.alignment.aligner.model import REVISION, AcousticModel, TranscribedAudio
 from tts_corpus.alignment.aligner.script import Script
 from tts_corpus.alignment.aligner.training import train
 
@@ -22,9 +22,9 @@ TRAINING_SECONDS = 2400
 __all__ = [
     "REVISION",
     "TRAINING_SECONDS",
+    "AcousticModel",
     "Alignment",
     "Features",
-    "Model",
     "ScoredStretch",
     "Script",
     "TimedLabel",

@@ -7,7 +7,7 @@ import numpy as np
 
 from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS, Floats, measure_voice, observations
 from tts_corpus.alignment.aligner.graph import Graph
-from tts_corpus.alignment.aligner.model import FIRST_STATE, PAUSE, STATES, Model, TranscribedAudio
+from tts_corpus.alignment.aligner.model import FIRST_STATE, PAUSE, STATES, AcousticModel, TranscribedAudio
 from tts_corpus.alignment.aligner.search import (
     Doubles,
     Ints,
@@ -54,11 +54,11 @@ class Alignment:
     frame_scores: Floats
 
 
-def align(model: Model, example: TranscribedAudio) -> Alignment:
+def align(model: AcousticModel, example: TranscribedAudio) -> Alignment:
     """Find where each sound of the script lies. The result depends on this clip and the model alone.
 
-    A speaker whom the model does not know is normalised by this one clip; ``Model.with_speakers`` does
-    better. Raises ClipError if the audio is too short for the script.
+    A speaker whom the model does not know is normalised by this one clip; ``AcousticModel.with_speakers``
+    does better. Raises ClipError if the audio is too short for the script.
     """
     graph = Graph.of(model, example)
     clip, script = example.features, example.script

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS
-from tts_corpus.alignment.aligner.model import PAUSE, STATES, Model, TranscribedAudio
+from tts_corpus.alignment.aligner.model import PAUSE, STATES, AcousticModel, TranscribedAudio
 from tts_corpus.alignment.aligner.search import Chain, Doubles, Ints
 from tts_corpus.errors import ClipError
 
@@ -25,7 +25,7 @@ class Graph:
     branch: Doubles
 
     @classmethod
-    def of(cls, model: Model, example: TranscribedAudio) -> "Graph":
+    def of(cls, model: AcousticModel, example: TranscribedAudio) -> "Graph":
         """Raises ClipError if the audio is too short to hold the script."""
         check_fit(example)
         gaps = np.array(example.script.gaps)
@@ -40,7 +40,7 @@ class Graph:
         branch[starts[optional] - pauses[optional]] = _PAUSE_CHANCE[gaps[optional]]
         return cls(states, starts, source, branch)
 
-    def chain(self, model: Model, columns: Ints) -> Chain:
+    def chain(self, model: AcousticModel, columns: Ints) -> Chain:
         stay = model.stay[self.states].astype(np.float64)
         # Only the last link of a pause repeats, or a long pause would have many paths and gain by it.
         stay[:-1][(self.states[:-1] == PAUSE) & (self.states[1:] == PAUSE)] = 0

@@ -37,7 +37,7 @@ class TranscribedAudio:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class AcousticModel:
     """State 0 is the pause, state 1 stands in for any unknown sound, and then each unit has three.
 
     ``means`` and ``variances`` are [Gaussians, states, 39], ``weights`` is [Gaussians, states], and
@@ -52,7 +52,7 @@ class Model:
     stay: Floats
     training_seconds: float = 0.0
 
-    def with_speakers(self, examples: Iterable[TranscribedAudio]) -> "Model":
+    def with_speakers(self, examples: Iterable[TranscribedAudio]) -> "AcousticModel":
         """Add the speakers that are new. Those already known stay as they are, and so do their alignments."""
         return replace(self, speakers={**measure_speakers(examples), **self.speakers})
 
@@ -117,7 +117,7 @@ class Model:
         return file.getvalue()
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Model":
+    def load(cls, path: str | os.PathLike[str]) -> "AcousticModel":
         """Read what ``save`` wrote, without pickle. Raises CorpusError for any other file."""
         with open(path, "rb") as file:
             try:

@@ -17,7 +17,7 @@ from tts_corpus.alignment.aligner.model import (
     FIRST_STATE,
     PAUSE,
     STATES,
-    Model,
+    AcousticModel,
     TranscribedAudio,
     measure_speakers,
 )
@@ -59,7 +59,9 @@ class _TrainingClip:
     fit: float = 0.0
 
 
-def train(examples: Sequence[TranscribedAudio], *, speakers: Mapping[str, Floats] | None = None) -> Model:
+def train(
+    examples: Sequence[TranscribedAudio], *, speakers: Mapping[str, Floats] | None = None
+) -> AcousticModel:
     """Fit a model to the examples, all of which are held in memory. The same examples give the same model.
 
     Clips that fit far worse than the rest are left out as training goes, so a few wrong transcripts do
@@ -82,7 +84,7 @@ def train(examples: Sequence[TranscribedAudio], *, speakers: Mapping[str, Floats
 
 def _flat_start(
     examples: Sequence[TranscribedAudio], speakers: Mapping[str, Floats]
-) -> tuple[Model, list[_TrainingClip]]:
+) -> tuple[AcousticModel, list[_TrainingClip]]:
     """Every sound alike, the quietest frames as the pause, and each script spread over the loud ones."""
     observed = [observations(example.features, speakers[example.speaker]) for example in examples]
     counts = Counter(unit_of(sound) for example in examples for sound in example.script.sounds)
@@ -96,7 +98,7 @@ def _flat_start(
     variances = np.tile(speech.var(axis=0) + 1e-3, (1, states, 1))
     stay = np.full(states, np.clip(1 - STATES * counts.total() / len(speech), 0.3, 0.9), np.float32)
     stay[:FIRST_STATE] = _LONG_STAY
-    model = Model(units, speakers, means, variances, np.ones((1, states), np.float32), stay)
+    model = AcousticModel(units, speakers, means, variances, np.ones((1, states), np.float32), stay)
 
     clips = []
     for example, own in zip(examples, observed, strict=True):
@@ -106,7 +108,7 @@ def _flat_start(
     return model, clips
 
 
-def _split(model: Model, wanted: NDArray[np.bool_]) -> Model:
+def _split(model: AcousticModel, wanted: NDArray[np.bool_]) -> AcousticModel:
     """Part each wanted Gaussian in two. The others get a twin of no weight, so the arrays stay square."""
     step = 0.3 * np.sqrt(model.variances) * wanted[..., None]
     given = model.weights / 2 * wanted
@@ -118,7 +120,7 @@ def _split(model: Model, wanted: NDArray[np.bool_]) -> Model:
     )
 
 
-def _gather(model: Model, clips: list[_TrainingClip], scale: float) -> tuple[Doubles, Doubles]:
+def _gather(model: AcousticModel, clips: list[_TrainingClip], scale: float) -> tuple[Doubles, Doubles]:
     """The expected sums of [1, x, x²] for each Gaussian, and the number of visits to each state."""
     fits = np.array([clip.fit for clip in clips])
     low, median = np.quantile(fits, [0.25, 0.5])
@@ -140,7 +142,7 @@ def _gather(model: Model, clips: list[_TrainingClip], scale: float) -> tuple[Dou
     return sums, visits
 
 
-def _estimate(model: Model, sums: Doubles, visits: Doubles, tied: bool) -> Model:
+def _estimate(model: AcousticModel, sums: Doubles, visits: Doubles, tied: bool) -> AcousticModel:
     sums[:, ANY_SOUND], visits[ANY_SOUND] = sums[:, ANY_SOUND:].sum(axis=1), visits[ANY_SOUND:].sum()
     by_state = sums.sum(axis=0)
     by_unit = by_state.copy()

@@ -62,7 +62,7 @@ class _ExampleMaker:
 @dataclass(frozen=True)
 class TextFitter:
     maker: _ExampleMaker
-    model: aligner.Model
+    model: aligner.AcousticModel
     key: str
 
     def align(self, clip: AuditedClip, samples: Samples) -> aligner.Alignment | None:
@@ -100,9 +100,9 @@ def train_fitter(decoder: ClipDecoder, clips: Sequence[AuditedClip], letters: bo
     path = cache_folder("audit") / f"{key}.npz"
     with FileLock(path.with_suffix(".lock")):
         with suppress(FileNotFoundError, CorpusError):
-            return TextFitter(maker, aligner.Model.load(path), key)
+            return TextFitter(maker, aligner.AcousticModel.load(path), key)
         read = {c.place: e for part in decoder.map(maker.example, drawn, "Reading speech") for c, e in part}
         if not (examples := [example for clip in drawn if (example := read[clip.place])]):
             return None
         aligner.train(examples).save(path)
-        return TextFitter(maker, aligner.Model.load(path), key)
+        return TextFitter(maker, aligner.AcousticModel.load(path), key)
