@@ -1,4 +1,4 @@
-"""Reading transcripts: a million lines in under 15 s, in time linear in their number."""
+"""Reading transcripts: a million lines in under 15 s, in linear time and with little memory."""
 
 import random
 import sys
@@ -10,6 +10,7 @@ from benchmarks.harness import SCRATCH, run, table
 SIZES = (100_000, 1_000_000)
 LIMIT_SECONDS = 15
 LJSPEECH_CLIPS = 13_100
+MEMORY_SIZES = (30_000, 300_000)
 WORDS = ["the", "of", "and", "a", "in", "were", "which", "letters", "printing", "prisoners", "commission"]
 LAYOUTS = {
     "LJSpeech": "LJ{n:07d}|{text}|{text}",
@@ -33,6 +34,17 @@ import sys, time
 from tts_corpus.transcripts.source import read_source
 start = time.process_time()
 print(len(read_source({"train": sys.argv[1]}).recordings), time.process_time() - start)
+"""
+MEMORY = """
+import resource, sys
+import psutil
+from tts_corpus.transcripts.source import read_source
+before = psutil.Process().memory_info().rss
+source = read_source({"train": sys.argv[1]})
+held = psutil.Process().memory_info().rss - before
+count = sum(1 for _ in source.recordings)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(count, peak - before, held)
 """
 
 
@@ -76,8 +88,28 @@ def locating(folder: Path) -> None:
     table("Reading a transcript and finding its audio", ["Audio in", "Clips found", "CPU s"], rows)
 
 
+def memory(folder: Path) -> None:
+    """The growth from the smaller size to the larger, which leaves out what any size costs."""
+    rows = []
+    for count in MEMORY_SIZES:
+        (folder / str(count) / "wavs").mkdir(parents=True)
+        for n in range(count):
+            (folder / str(count) / "wavs" / f"LJ{n:07d}.wav").touch()
+    with_phones = f"{LAYOUTS['LJSpeech']}|{'DH AH0 N ' * 24}|anna|{'4 11 7 ' * 24}"
+    for name, line in [("LJSpeech", LAYOUTS["LJSpeech"]), ("With phones and durations", with_phones)]:
+        figures = []
+        for count in MEMORY_SIZES:
+            corpus = folder / str(count)
+            write_transcript(corpus / "metadata.csv", line, count)
+            figures.append(list(map(int, run([sys.executable, "-c", MEMORY, corpus]).out.split())))
+        lines, peak, held = (large - small for small, large in zip(*figures, strict=True))
+        rows.append([name, f"{peak / lines:.0f}", f"{held / lines:.0f}"])
+    table("Memory for each further line of a source", ["Layout", "Peak bytes", "Bytes held after"], rows)
+
+
 if __name__ == "__main__":
     SCRATCH.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=SCRATCH) as scratch:
         parsing(Path(scratch))
         locating(Path(scratch))
+        memory(Path(scratch))
