@@ -143,14 +143,16 @@ def test_a_released_corpus_prefers_its_own_reading_to_unk(tmp_path):
     assert tc.Corpus(path.parent).encode(WRONG["falling"], language="cmn") == expected
 
 
-def test_a_rebuild_of_a_released_corpus_corrects_its_rows_and_only_appends_ids(tmp_path):
+def test_a_rebuild_of_a_released_corpus_counts_changed_clips_and_only_appends_ids(tmp_path):
     old = tc.Corpus(RELEASED)
-    build_released(tmp_path / "source", shutil.copytree(RELEASED, tmp_path / "out"))
+    summary = build_released(tmp_path / "source", shutil.copytree(RELEASED, tmp_path / "out"))
     new = tc.Corpus(tmp_path / "out")
     assert new.vocab.symbols[: len(old.vocab)] == old.vocab.symbols
     assert [line["id"] for line in rejections(tmp_path / "out")] == ["foreign"]
     before, after = stored_ids(old), stored_ids(new)
     assert {name for name in after if after[name] != before[name]} == WRONG.keys() - {"foreign"}
+    assert summary.tokens_changed == 4
+    assert build_released(tmp_path / "source", tmp_path / "out").tokens_changed == 0
 
 
 def test_the_period_of_an_initial_ends_no_sentence_in_spoken_text(build):
