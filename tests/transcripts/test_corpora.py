@@ -266,6 +266,32 @@ def test_a_json_file_for_each_clip(write):
     assert [(one.id, one.reason) for one in source.rejected] == [("c", "bad_line"), ("d", "missing_text")]
 
 
+def test_json_files_may_lie_apart_and_have_keys_of_their_own(write):
+    folder = write(
+        {"labels/a1.json": '{"said": "Go."}', "labels/a2.json": '{"said": "Stay."}'}, "w/a1.wav", "w/a2.wav"
+    )
+    assert rows(folder, columns="text=said") == [("a1", "Go.", None), ("a2", "Stay.", None)]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_list_of_spans_may_be_named_like_its_recording(write, count):
+    lines = [
+        json.dumps({"audio_filepath": "t.wav", "offset": n + 1, "duration": 1, "text": "Go."})
+        for n in range(count)
+    ]
+    transcript = read_transcript(write({"t.json": "\n".join(lines)}, "t.wav"))
+    assert [one.start for one in transcript.utterances] == [1, 2][:count]
+
+
+def test_other_tables_do_not_hide_a_trees_transcripts(write):
+    texts = {"similarity.csv": ",".join(["0.5"] * 50)}
+    for split, clip in (("train", "7_1_0"), ("dev", "8_1_0")):
+        texts[f"{split}/transcripts.txt"] = f"{clip}\tgo on now"
+        texts[f"{split}/segments.txt"] = f"{clip}\thttp://example.org/a.mp3\t1.5\t3.5"
+        texts[f"{split}/audio/{clip[0]}/1/{clip}.flac"] = ""
+    assert rows(write(texts)) == [("8_1_0", "go on now", "8"), ("7_1_0", "go on now", "7")]
+
+
 def test_json_files_with_no_text_leave_the_transcript_to_be_found(write):
     assert rows(write({"a1.json": '{"snr": 3}', "doc/list.txt": "a1|Go."}, "a1.wav")) == [("a1", "Go.", None)]
 

@@ -82,6 +82,8 @@ BY_IDS = (("ESD", r"00\d\d_00\d{4}", ("text", "emotion")),)
 TRANSCRIPT_NAMES = (
     "metadata.csv",
     "wav.scp",
+    "txt.done.data",  # Festvox
+    "transcripts.txt",  # MLS
     "content.txt",  # AISHELL-3
     "transcript_utf8.txt",  # JSUT
     "transcripts_utf8.txt",  # JVS

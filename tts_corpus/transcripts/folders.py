@@ -10,11 +10,12 @@ from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.transcripts.columns import has_words
 from tts_corpus.transcripts.corpora import TRANSCRIPT_NAMES
 from tts_corpus.transcripts.files import read_file
+from tts_corpus.transcripts.json_sidecars import clip_json_files, read_json_clips
 from tts_corpus.transcripts.names import folded, stem_of
 from tts_corpus.transcripts.paperwork import has_another_use
 from tts_corpus.transcripts.parts import join_parts, several_transcripts
 from tts_corpus.transcripts.records import NoIdsError, ReadOptions, Transcript
-from tts_corpus.transcripts.sidecars import find_sidecars, read_clips, read_json_clips, sidecar_stem
+from tts_corpus.transcripts.sidecars import find_sidecars, read_clips, sidecar_stem
 from tts_corpus.transcripts.tree import Listing, Tree
 
 _MOST_FAILED_TRIES = 100
@@ -43,10 +44,10 @@ def read_folder(folder: Path, options: ReadOptions, tree: Tree, audio: Tree) -> 
     sidecars = find_sidecars(tree, audio)
     if sidecars and (transcript := read_clips(folder, audio, sidecars, options)):
         return transcript
-    if transcript := read_json_clips(folder, audio, options):
+    if transcript := read_json_clips(folder, tree, audio, options):
         return transcript
     deeper = [listing for listing in tree.listings if not any(listing is one for one in near)]
-    if not search.unreadable and (transcript := search.among(sorted(deeper, key=lambda one: one.path))):
+    if transcript := search.among(sorted(deeper, key=lambda one: one.path)):
         return transcript
     # Going on without the text because its ids match no file would hide the fault.
     if doubtful := search.unreadable or search.unmatched:
@@ -109,13 +110,18 @@ class _Search:
             if transcript := self._try(prefix + name):
                 yield transcript
                 return
-        failed = 0
+        failed, of_clips = 0, clip_json_files(listing, self._audio, self._options)
         for name in sorted(listing.texts):
             if failed > _MOST_FAILED_TRIES or (
                 not self._found and len(self.passed_over) > _MOST_FAILED_TRIES
             ):
                 break
-            if name in TRANSCRIPT_NAMES or name.endswith((".lab", ".trn")) or self._is_sidecar(name):
+            if (
+                name in TRANSCRIPT_NAMES
+                or name in of_clips
+                or name.endswith((".lab", ".trn"))
+                or self._is_sidecar(name)
+            ):
                 continue
             transcript = self._try(prefix + name)
             failed += transcript is None
@@ -137,7 +143,7 @@ class _Search:
                 yield transcript
 
     def _is_sidecar(self, name: str) -> bool:
-        stem = sidecar_stem(name.removesuffix(".json") + ".txt" if name.endswith(".json") else name)
+        stem = sidecar_stem(name)
         return stem is not None and (stem in self._audio.audio or f"{stem}_mic1" in self._audio.audio)
 
     def _try(self, name: str) -> Transcript | None:

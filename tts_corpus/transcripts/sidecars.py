@@ -1,24 +1,17 @@
 """Reads a folder of audio in which each clip has a text file of the same name, or none has."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
-from tts_corpus.errors import ClipError, CorpusError, Rejection
-from tts_corpus.transcripts.columns import has_words, heading_columns
-from tts_corpus.transcripts.files import to_transcript
-from tts_corpus.transcripts.json_lines import TYPED, json_object
+from tts_corpus.errors import Rejection
 from tts_corpus.transcripts.lines import read_lines
 from tts_corpus.transcripts.marks import as_spoken
 from tts_corpus.transcripts.names import folded, format_rank, publishable, stem_of
 from tts_corpus.transcripts.paperwork import has_another_use
 from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
-from tts_corpus.transcripts.speakers import speakers_of_folders, spoken_by
-from tts_corpus.transcripts.table import json_table
+from tts_corpus.transcripts.speakers import speakers_of_folders
 from tts_corpus.transcripts.tree import Listing, Tree, relative
 
 # Best first. LibriTTS has the first and the last.
@@ -47,8 +40,8 @@ def find_sidecars(tree: Tree, audio: Tree) -> Sidecars:
 
 def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, options: ReadOptions) -> Transcript | None:
     """A line for each clip, in the order of their paths. None if there is no audio, or no sidecar is text."""
-    homes = _homes(audio)
-    speakers = _speakers(homes, options)
+    homes = audio_folders(audio)
+    speakers = folder_speakers(homes, options)
     rejected: list[Rejection] = []
     utterances = options.hold(_clips(homes, speakers, audio, sidecars, options.encoding, rejected))
     rejected += _orphans(audio, sidecars, options, len(utterances) + len(rejected))
@@ -59,66 +52,17 @@ def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, options: ReadOptio
     )
 
 
-def read_json_clips(folder: Path, audio: Tree, options: ReadOptions) -> Transcript | None:
-    """A line for each clip that has a JSON file beside it, as in Emilia. None unless those hold text."""
-    homes, rejected = _homes(audio), list[Rejection]()
-    files = {
-        home: {name for name in listing.texts if name.endswith(".json")} for home, listing in homes.items()
-    }
-    if not any(files.values()):
-        return None
-
-    def records() -> Iterator[tuple[int, str]]:
-        for line, (home, name) in enumerate(_in_order(homes), 1):
-            own = next(filter(files[home].__contains__, (f"{stem_of(name)}.json", f"{name}.json")), None)
-            try:
-                if own is None:
-                    raise ClipError("missing_text", f"{publishable(name)} has no .json file of its own")
-                record = _json_record(Path(homes[home].path, own), options.encoding)
-                yield line, json.dumps({"audio": home + name} | record)
-            except ClipError as error:
-                rejected.append(Rejection(line, publishable(stem_of(name)), error.reason, error.detail))
-
-    table = json_table(folder, options.hold(records()))
-    if not (options.columns or has_words(heading_columns(table.headings or ()))) or not table.lines:
-        return None
-    transcript = to_transcript(table, options)
-    transcript.rejected.extend(rejected)
-    if "speaker" not in transcript.columns and (speakers := _speakers(homes, options)):
-        named = spoken_by(speakers, transcript.utterances)
-        transcript = replace(
-            transcript, columns=(*transcript.columns, "speaker"), utterances=options.hold(named)
-        )
-    return as_spoken(replace(transcript, layout="JSON files beside the audio"), options)
-
-
-def _json_record(path: Path, encoding: str | None) -> dict[str, object]:
-    """Without the clip's name and times: those are of the recording that it was cut from."""
-    try:
-        record = json_object(" ".join(read_lines(path, encoding)), TYPED)
-    except (ClipError, CorpusError) as error:
-        raise ClipError("bad_line", f"{publishable(path.name)} is not one JSON object in UTF-8") from error
-    return {key: value for key, value in record.items() if not _is_of_the_recording(key)}
-
-
-@lru_cache(maxsize=256)
-def _is_of_the_recording(key: str) -> bool:
-    return heading_columns([key, "start"])[0] in ("id", "audio", "start", "end") or heading_columns(
-        [key]
-    ) == ("start",)
-
-
-def _homes(audio: Tree) -> dict[str, Listing]:
+def audio_folders(audio: Tree) -> dict[str, Listing]:
     return {one.path[len(audio.root) :].replace(os.sep, "/"): one for one in audio.listings if one.audio}
 
 
-def _speakers(homes: Mapping[str, Listing], options: ReadOptions) -> dict[str, str]:
+def folder_speakers(homes: Mapping[str, Listing], options: ReadOptions) -> dict[str, str]:
     """A folder for each speaker is the custom where clips have no transcript, so it needs no warning."""
     clips = {home: one.path + min(one.audio.values()).partition("/")[0] for home, one in homes.items()}
     return speakers_of_folders(clips, options.folder_speakers, presumed=True, quiet=True)
 
 
-def _in_order(homes: Mapping[str, Listing]) -> Iterator[tuple[str, str]]:
+def in_order(homes: Mapping[str, Listing]) -> Iterator[tuple[str, str]]:
     for home in sorted(homes):
         for name in sorted(name for names in homes[home].audio.values() for name in _one_format(names)):
             yield home, name
@@ -132,7 +76,7 @@ def _clips(
     encoding: str | None,
     rejected: list[Rejection],
 ) -> Iterator[Utterance]:
-    for line, (home, name) in enumerate(_in_order(homes), 1):
+    for line, (home, name) in enumerate(in_order(homes), 1):
         utterance = Utterance(stem_of(name), line, home + name, speaker=speakers.get(home))
         listing, stem = homes[home], folded(utterance.id)
         shown = relative(listing.path + name, audio.root)

@@ -182,7 +182,10 @@ def _warn_of_no_text(transcript: Transcript) -> None:
     if not lines or (has_words(transcript.columns) and any(one.text or one.phones for one in lines)):
         return
     if transcript.path.is_dir():
-        advice = "Put a .txt file beside each clip, or add a metadata.csv with lines such as clip1|Some text."
+        advice = (
+            "Put a .txt file beside each clip, or add a metadata.csv with lines such as clip1|Some text. "
+            "If each clip has a JSON file, name the key of its text with --columns text=KEY."
+        )
     elif transcript.extra_columns and not transcript.extra_columns[0].startswith("column_"):
         names = transcript.extra_columns[:5]
         example = shlex.quote(f"text={names[0]}")

@@ -34,7 +34,7 @@ _BARE_NAMES = frozenset({"text", "metadata", "prompts", "transcript", "transcrip
 MAX_UNRELATED_ENTRIES = 50_000
 _NEVER_SEARCHED = frozenset({"__MACOSX", "__pycache__", "node_modules", "site-packages"})
 # Aligners and trainers leave a file for each clip, and these are no sign of an unrelated tree.
-_FEATURE_EXTENSIONS = frozenset({"textgrid", "npy", "npz", "pt"})
+_FEATURE_EXTENSIONS = frozenset({"textgrid", "interval", "npy", "npz", "pt"})
 
 
 @dataclass(slots=True)
