@@ -144,6 +144,33 @@ def bucketing() -> None:
     table(f"Bucketing {len(lengths):,} clips", ["Method", "Padding", "Batch mates that return"], rows)
 
 
+def balancing() -> None:
+    lengths, rng = ljspeech_like_lengths(), np.random.default_rng(0)
+    rows = []
+    for name, sizes in {
+        "1 / rank": 1 / np.arange(1, 101),
+        "log-normal": rng.lognormal(0, 1.5, 100),
+        "1 / rank²": 1 / np.arange(1, 101) ** 2,
+    }.items():
+        counts = 1 + rng.multinomial(len(lengths) - 100, sizes / sizes.sum())
+        speakers = rng.permutation(np.repeat(np.arange(100), counts))
+        for options in ({"batch_size": BATCH_SIZE}, {"max_frames": 20_000}):
+            batches = list(tc.BucketSampler(lengths, balance=speakers, **options))
+            drawn = np.concatenate(batches)
+            padding = 1 - lengths[drawn].sum() / sum(len(batch) * lengths[batch].max() for batch in batches)
+            rows.append(
+                [
+                    f"{name}: {counts.min()} to {counts.max():,}",
+                    ", ".join(f"{option}={value}" for option, value in options.items()),
+                    f"{np.bincount(speakers[drawn]).min()} to {np.bincount(speakers[drawn]).max()}",
+                    f"{padding:.2%}",
+                    str(sum(len(batch) - len(set(batch)) for batch in batches)),
+                ]
+            )
+    headings = ["Clips of a speaker", "Options", "Draws of a speaker", "Padding", "Copies in one batch"]
+    table(f"Balancing 100 speakers over {len(lengths):,} clips", headings, rows)
+
+
 def planning() -> None:
     lengths = np.random.default_rng(0).choice(ljspeech_like_lengths(), 10_000_000)
     rows = []
@@ -163,4 +190,5 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     speed(int(sys.argv[1]) if sys.argv[1:] else 3200)
     bucketing()
+    balancing()
     planning()

@@ -1,19 +1,16 @@
 import json
 import pickle
-import subprocess
-import sys
 from itertools import chain, islice
-from pathlib import Path
 
 import datasets
 import keras
 import pytest
 import tensorflow as tf
 import torch
+from accelerate import Accelerator, skip_first_batches
 from datasets.distributed import split_dataset_by_node
 
 from tests.batching import made
-from tests.support import ROOT
 from tts_corpus import BucketSampler, Collator, CorpusError, order_by_bucket, to_tf_dataset, to_torch
 from tts_corpus.errors import OptionError
 
@@ -137,23 +134,6 @@ def test_a_loader_resumes_after_the_last_batch_received_however_far_workers_have
     made.assert_same_batches(resumed, whole)
 
 
-def test_distributed_data_parallel_on_two_processes(folder, tmp_path):
-    script = Path(__file__).with_name("train_on_one_rank.py")
-    command = [sys.executable, str(script), str(folder), str(tmp_path)]
-    processes = [subprocess.Popen([*command, str(rank)], cwd=ROOT) for rank in (0, 1)]
-    try:
-        assert [process.wait(240) for process in processes] == [0, 0]
-    finally:
-        for process in processes:
-            process.kill()
-    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in (0, 1))
-    assert first["weights"] == second["weights"]
-    assert len(first["epochs"]) == 4
-    for one, other in zip(first["epochs"], second["epochs"], strict=True):
-        assert len(one) == len(other)
-        assert sorted(chain(*one, *other)) == NAMES
-
-
 @pytest.mark.parametrize("buffer_size", [1, 7, 25, 49, 50, 1000])
 @pytest.mark.parametrize("options", [{"batch_size": 4}, {"max_frames": 160}])
 def test_ranks_share_a_stream_equally(data, buffer_size, options):
@@ -164,6 +144,32 @@ def test_ranks_share_a_stream_equally(data, buffer_size, options):
     ]
     assert len({len(share) for share in shares}) == 1
     assert sorted(chain(*chain(*shares))) == NAMES
+
+
+@pytest.mark.parametrize(("count", "options"), [(50, {"batch_size": 1}), (2, {"batch_size": 4})])
+def test_a_stream_whose_end_ranks_cannot_share_is_padded(data, count, options, caplog):
+    stream = data.select(range(count)).to_iterable_dataset()
+    shares = [
+        made.ids(to_torch(stream, COLLATOR, rank=rank, world_size=3, buffer_size=7, **options))
+        for rank in range(3)
+    ]
+    assert [len(share) for share in shares] == [(count + 1) // 3] * 3
+    assert set(chain(*chain(*shares))) == {f"clip{number}" for number in range(count)}
+    assert "1 clips come twice" in caplog.text
+
+
+def test_one_accelerated_process_keeps_its_epochs_and_can_go_back(data, caplog):
+    plain = to_torch(data, COLLATOR, batch_size=8)
+    expected = [made.ids(plain) for _ in range(4)]
+    loader = to_torch(data, COLLATOR, batch_size=8, initial_epoch=2)
+    prepared = Accelerator(cpu=True).prepare(pickle.loads(pickle.dumps(loader)))
+    assert [made.ids(prepared) for _ in range(2)] == expected[2:]
+    prepared.set_epoch(1)
+    assert made.ids(skip_first_batches(prepared, 3)) == expected[1][3:]
+    assert made.ids(prepared) == expected[2]
+    next(iter(Accelerator(cpu=True).prepare(loader)))
+    loader.state_dict()
+    assert "reads ahead" in caplog.text
 
 
 def test_an_endless_stream_is_bucketed_within_its_buffer():

@@ -263,7 +263,7 @@ def test_a_faulty_batch(rows, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"fields": ["mels"]}, "no field 'mels'. Choose from: id"),
+        ({"fields": ["audio"]}, "ask for 'waveform'"),
         ({"fields": ["token_mask"]}, "ask for 'token_ids'"),
         ({"fields": []}, "empty"),
         ({"reduction": 0}, "reduction must"),

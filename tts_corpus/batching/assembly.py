@@ -7,7 +7,8 @@ import numpy as np
 
 from tts_corpus.batching.batch_member import BatchMember
 from tts_corpus.batching.checked_row import Array
-from tts_corpus.batching.fields import COMPANIONS, PaddedAxis, axes_of, field
+from tts_corpus.batching.fields import COMPANIONS, Field, PaddedAxis, axes_of, field
+from tts_corpus.batching.own_columns import collate_column
 from tts_corpus.batching.rows import Row
 from tts_corpus.batching.settings import CollatorOptions, round_up
 
@@ -25,13 +26,15 @@ def _aligned_empty(shape: tuple[int, ...], dtype: str) -> Array:
 class BatchAssembly:
     def __init__(self, rows: Sequence[Row], settings: CollatorOptions, epoch: int) -> None:
         self._settings = settings
-        self._fields = settings.fields_for(rows[0])
+        self._fields = {name: field(name, rows[0]) for name in settings.fields_for(rows[0])}
         self._members = [BatchMember(row, place, settings, epoch) for place, row in enumerate(rows)]
         self._sizes: dict[PaddedAxis, int] = {}
 
     def batch(self) -> dict[str, Array]:
-        batch = {name: self._field(name) for name in self._fields}
-        axes = axes_of(self._fields)
+        batch: dict[str, Array] = {}
+        for name, kind in self._fields.items():
+            batch |= {name: self._field(name, kind)} if kind.dtype else collate_column(name, self._members)
+        axes = axes_of(self._fields.values())
         for axis, (lengths, mask) in COMPANIONS.items():
             if axis in axes:
                 batch[lengths] = np.array([member.length(axis) for member in self._members], np.int64)
@@ -39,8 +42,7 @@ class BatchAssembly:
                     batch[mask] = np.arange(self._size(axis)) < batch[lengths][:, None]
         return batch
 
-    def _field(self, name: str) -> Array:
-        kind = field(name)
+    def _field(self, name: str, kind: Field) -> Array:
         sizes = [self._size(axis) for axis in kind.axes]
         if name == "duration_matrix":
             matrix = np.zeros((len(self._members), *sizes), kind.dtype)
@@ -56,7 +58,7 @@ class BatchAssembly:
                 corner = guide[: sizes[0], : sizes[1]]  # Only a global guide is larger than the batch.
                 padded[: len(corner), : corner.shape[1]] = corner
             return guides
-        return self._padded(name, values, sizes[0], kind.dtype)
+        return self._padded(name, values, sizes[0], str(kind.dtype))
 
     def _padded(self, name: str, values: list[Array], size: int, dtype: str) -> Array:
         recipe = self._settings.recipe

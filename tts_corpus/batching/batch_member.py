@@ -110,7 +110,9 @@ class BatchMember(CheckedRow):
         moments = self._settings.statistics[name]
         if self._settings.per_speaker:
             # A speaker who is not in the training split has no statistics of their own.
-            moments = moments.get("speakers", {}).get(str(self.values("speaker_id")), moments)
+            speakers = moments.get("speakers", {})
+            speaker = self.cell("speaker_id") if len(speakers) > 1 else self.values("speaker_id")
+            moments = speakers.get(str(int(speaker)), moments)
         scaled: Array = (values.astype(np.float64) - moments["mean"]) / (moments["std"] or 1.0)
         # Except in a frame's energy, 0 is no measurement: it means unvoiced, or a token without frames.
         return scaled if name == "energy" else np.where(values == 0, 0, scaled)

@@ -21,9 +21,14 @@ _REMEDIES = {
     "audio": "Load it with corpus.load(..., audio=True).",
     "durations": "Build the corpus with --alignments.",
     "id": "Random offsets and segments are drawn from it.",
+    "language_id": "Its clips need languages, and a corpus of an earlier release must be built again.",
     "pitch": "Build with a recipe that stores pitch, such as fastspeech2.",
     "token_ids": "Load a recipe's config, or use add_token_ids.",
 }
+
+
+class AbsentColumnError(CorpusError):
+    """A row lacks a column, perhaps because the caller dropped it. It holds the problem and a remedy."""
 
 
 class CheckedRow:
@@ -41,17 +46,26 @@ class CheckedRow:
         name = f"Clip {str(self._row['id'])!r}" if self.has("id") else f"Row {self._place} of the batch"
         return CorpusError(f"{name} {problem}")
 
+    def lacking(self, problem: str, remedy: str) -> AbsentColumnError:
+        return AbsentColumnError(str(self.fault(problem)), remedy)
+
     def cell(self, column: str) -> Any:
+        if column not in self._row:
+            raise self.lacking(f"has no {column}.", _REMEDIES.get(column, "Check the collator's fields."))
         if not self.has(column):
-            raise self.fault(f"has no {column}. {_REMEDIES.get(column, 'Check the fields of the collator.')}")
+            remedy = _REMEDIES.get(column, "Fill the empty cells with map, or filter out those rows.")
+            raise self.fault(f"has no {column}. {remedy}")
         return self._row[column]
 
-    def array(self, column: str, *, axes: tuple[int, ...] = (1,), whole: bool = False) -> Array:
+    def any_array(self, column: str) -> Array:
         cell = self.cell(column)
         try:
-            array = np.asarray(cell)
+            return np.asarray(cell)
         except ValueError as error:
             raise self.fault(f"has a {column} whose rows differ in width.") from error
+
+    def array(self, column: str, *, axes: tuple[int, ...] = (1,), whole: bool = False) -> Array:
+        array = self.any_array(column)
         if array.ndim not in axes or (array.size and array.dtype.kind not in ("iu" if whole else "biuf")):
             raise self.fault(
                 f"has a {column} of {array.dtype} and shape {array.shape}, but it must hold "
@@ -93,7 +107,7 @@ class CheckedRow:
             return self._recipe.num_frames(len(self._samples))
         if self.has("durations"):
             return int(self._stored_durations.sum())
-        raise self.fault("has no mel, audio or durations. For text alone, ask only for token_ids.")
+        raise self.lacking("has no mel, audio or durations.", "For text alone, ask only for token_ids.")
 
     @cached_property
     def mel(self) -> Array:
@@ -115,16 +129,19 @@ class CheckedRow:
         # Audio that was cut to an alignment can give a frame more than the durations cover.
         slack = recipe.frame_multiple if self.has("start_sample") else 0
         if not 0 <= frames - self.num_frames <= slack:
-            raise self.fault(
-                f"has {self.num_frames} frames, but its audio gives {frames} under {recipe.name}. "
-                "Give the collator the recipe from corpus.recipes."
-            )
+            problem = f"has {self.num_frames} frames, but its audio gives {frames} under {recipe.name}."
+            remedy = "Give the collator the recipe from corpus.recipes."
+            if frames > self.num_frames and not slack:
+                raise self.lacking(
+                    f"{problem} It has no start_sample, end_sample and gain to cut it by.", remedy
+                )
+            raise self.fault(f"{problem} {remedy}")
         return self._samples
 
     def computed(self, feature: str) -> Array:
         """The recipe's mel, linear or energy, from the audio."""
         if not self.has("audio"):
-            raise self.fault(f"has neither {feature} nor audio to compute it from. {_REMEDIES['audio']}")
+            raise self.lacking(f"has neither {feature} nor audio to compute it from.", _REMEDIES["audio"])
         try:
             values: Array = getattr(self._recipe, feature)(self.samples)
         except ClipError as error:

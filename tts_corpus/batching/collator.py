@@ -1,15 +1,28 @@
 """Collator: rows in, padded NumPy arrays out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from functools import cached_property
+from inspect import signature
 from typing import Any, Literal
 
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.batching.assembly import BatchAssembly
-from tts_corpus.batching.checked_row import Array
+from tts_corpus.batching.checked_row import AbsentColumnError, Array
 from tts_corpus.batching.checks import check_counts
-from tts_corpus.batching.rows import as_rows
+from tts_corpus.batching.epochs import EpochBatch
+from tts_corpus.batching.fields import check_fields
+from tts_corpus.batching.padding_watch import PaddingWatch
+from tts_corpus.batching.rows import Row, as_rows
 from tts_corpus.batching.settings import CollatorOptions
 from tts_corpus.errors import CorpusError
+
+# The epoch of the batch that an adapter is collating. It also reaches a Collator that a function wraps.
+_ADAPTER_EPOCH: ContextVar[int | None] = ContextVar("adapter_epoch", default=None)
+_DROPPED = (
+    "If the dataset has what is missing, it was dropped before the collator saw the rows. The columns= and "
+    "label_cols= of Dataset.to_tf_dataset do that: they must name every column that the collator reads."
+)
 
 
 class Collator:
@@ -21,7 +34,7 @@ class Collator:
     Args:
         recipe: The Recipe that made the rows, or its name. Mels are padded with its silence.
         fields: What to make. By default, those of id, speaker_id, token_ids, mel and durations that the rows
-            can give.
+            can give. The name of any other column gives that column in its own type.
         token_multiple, frame_multiple: Pad the token axis, or the reduced frame axis, to a multiple.
         fixed_tokens, fixed_frames: Pad that axis to this size in every batch. A longer clip is an error.
         blank_id: Put this id before, between and after the tokens, as VITS does. Blanks last 0 frames.
@@ -96,7 +109,43 @@ class Collator:
         does not fit a fixed shape. Nothing is ever cut to fit.
         """
         check_counts(least=0, optional=True, epoch=epoch)
-        found = as_rows(rows, self._settings.columns)
+        settings, adapter_epoch = self._settings, _ADAPTER_EPOCH.get()
+        epoch = next(one for one in (epoch, adapter_epoch, self._epoch) if one is not None)
+        found = as_rows(rows, settings.columns)
         if not found:
             raise CorpusError("A batch needs at least one row, with a column that the collator reads.")
-        return BatchAssembly(found, self._settings, self._epoch if epoch is None else epoch).batch()
+        from_own_loader = adapter_epoch is None and isinstance(rows, list)
+        check_fields(settings.fields or (), found[0], _DROPPED * from_own_loader)
+        try:
+            batch = BatchAssembly(found, settings, epoch).batch()
+        except AbsentColumnError as error:
+            problem, remedy = error.args
+            raise CorpusError(
+                f"{problem} {_advice(found[0], remedy) if from_own_loader else remedy}"
+            ) from None
+        if adapter_epoch is None and not settings.fixed_size("frames"):
+            self._padding_watch.observe(batch)
+        return batch
+
+    @cached_property
+    def _padding_watch(self) -> PaddingWatch:
+        return PaddingWatch()
+
+
+def _advice(row: Row, remedy: str) -> str:
+    """Every row of a corpus has an id, so one without it says nothing about what the corpus lacks."""
+    advice = f"Its only columns are: {', '.join(row) or 'none'}. {_DROPPED}"
+    return f"{advice} Otherwise: {remedy}" if "id" in row else advice
+
+
+def collate(collator: Callable[..., Any], rows: EpochBatch) -> Any:
+    """How the adapters call a collator."""
+    epoch = getattr(rows, "epoch", None)
+    mark = _ADAPTER_EPOCH.set(epoch)
+    try:
+        is_subclass = isinstance(collator, Collator) and type(collator) is not Collator
+        if is_subclass and "epoch" in signature(collator).parameters:
+            return collator(rows, epoch=epoch)
+        return collator(rows)
+    finally:
+        _ADAPTER_EPOCH.reset(mark)

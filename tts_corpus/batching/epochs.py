@@ -26,17 +26,21 @@ class ResumableBatches:
         self._upcoming = (0, 0)
         self._reached: tuple[int, int] | None = None
 
-    def _batches(self, epoch: int, skip: int) -> Iterator[EpochBatch]:
+    def _batches(self, epoch: int, skip: int, of_all_ranks: bool) -> Iterator[list[EpochBatch]]:
+        """For each step after the first ``skip``, the batch of this rank or those of all."""
         raise NotImplementedError
 
     def __iter__(self) -> Iterator[EpochBatch]:
+        return self._pass(of_all_ranks=False)
+
+    def _pass(self, of_all_ranks: bool) -> Iterator[EpochBatch]:
         # A generator, since DataLoader and Keras make iterators that they never start. Those use no epoch.
         epoch, done = self._reached = self._upcoming
         self._upcoming = (epoch + 1, 0)
-        for batch in self._batches(epoch, done):
+        for batches in self._batches(epoch, done, of_all_ranks):
             done += 1
             self._reached = (epoch, done)
-            yield batch
+            yield from batches
         self._reached = None
 
     def set_epoch(self, epoch: int) -> None:

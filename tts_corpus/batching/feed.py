@@ -1,203 +1,147 @@
 """What both adapters are made of: batches of rows from a dataset or a stream, in the sampler's order."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import datasets
 import numpy as np
+import pyarrow as pa
 
-from tts_corpus.audio.recipe import Recipe
 from tts_corpus.batching.checked_row import Array
 from tts_corpus.batching.checks import check_counts
 from tts_corpus.batching.collator import Collator
-from tts_corpus.batching.epochs import EpochBatch, ResumableBatches
-from tts_corpus.batching.lengths import FRAME_COLUMNS, length_column, measure
-from tts_corpus.batching.plan import BatchOptions, BatchPlan
+from tts_corpus.batching.epochs import EpochBatch
+from tts_corpus.batching.fields import no_such_column
+from tts_corpus.batching.lengths import length_column, planned_lengths
+from tts_corpus.batching.plan import BatchOptions
+from tts_corpus.batching.reading import columns_to_read, decoded
 from tts_corpus.batching.rows import Row, TableRows, as_rows
-from tts_corpus.batching.sampler import BucketSampler
+from tts_corpus.batching.sampler import DatasetSampler
 from tts_corpus.batching.settings import CollatorOptions
-from tts_corpus.datasets_internals import is_split_by_node, table_places
+from tts_corpus.batching.stream_sampler import StreamedRows, StreamSampler
+from tts_corpus.batching.weights import clip_weights, numbered
+from tts_corpus.datasets_internals import table_places
 from tts_corpus.errors import OptionError
 from tts_corpus.format.provenance import made_by_another
-from tts_corpus.hashing import digest_values
-
-_ROWS_PER_READ = 64
-
-
-def dataset_lengths(dataset: datasets.Dataset, column: str, recipe: Recipe | None) -> Array:
-    return measure(dataset.data.table, column, recipe, table_places(dataset))
 
 
 class DatasetRows:
-    """A dataset as a DataLoader sees it. Pickled, a memory-mapped one is only the names of its files."""
+    """A dataset as a DataLoader sees it. Pickled, a memory-mapped one is only the names of its files.
 
-    def __init__(self, dataset: datasets.Dataset, settings: CollatorOptions) -> None:
-        self._dataset = dataset
-        self._settings = settings
+    ``reader`` is the options of the Collator that reads the rows. None gives whole rows, for any callable.
+    """
+
+    def __init__(self, dataset: datasets.Dataset, reader: CollatorOptions | None) -> None:
+        self.dataset = dataset
+        self._reader = reader
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return DatasetRows, (self._dataset, self._settings)
+        return DatasetRows, (self.dataset, self._reader)
 
     def __len__(self) -> int:
-        return len(self._dataset)
+        return len(self.dataset)
 
     def __getitem__(self, index: int) -> Row:
         row: Row = self.__getitems__([index])[0]
         return row
 
     def __getitems__(self, indices: Sequence[int]) -> EpochBatch:
-        if self._dataset.format["type"] == "custom":  # The user's transform must run.
-            rows = as_rows(self._dataset[list(indices)], self._settings.columns)
+        if self.is_transformed:
+            rows = as_rows(self.dataset[list(indices)], partial(columns_to_read, self._reader))
         else:
             table, places = self._opened
             rows = [table[place] for place in (indices if places is None else places[indices].tolist())]
+            rows = rows if self._reader else decoded(rows, self.dataset.info.features)
         return EpochBatch(rows, getattr(indices, "epoch", 0))
+
+    @property
+    def is_transformed(self) -> bool:
+        """Whether the user has set a transform, which must run and can give any columns."""
+        return bool(self.dataset.format["type"] == "custom")
 
     @cached_property
     def _opened(self) -> tuple[TableRows, Array | None]:
-        columns = self._settings.columns(self._dataset.column_names)
-        return TableRows(self._dataset.data.table, columns or self._dataset.column_names), table_places(
-            self._dataset
-        )
-
-
-class StreamedRows:
-    """Stands in for the dataset when the sampler's batches already hold the rows."""
-
-    def __getitems__(self, rows: EpochBatch) -> EpochBatch:
-        return rows
-
-
-class StreamSampler(ResumableBatches):
-    """Buckets a stream within a buffer, while a thread reads the next one.
-
-    All ranks read the same stream and plan alike, which is how they get equally many batches without talking.
-    """
-
-    def __init__(
-        self,
-        stream: datasets.IterableDataset,
-        settings: CollatorOptions,
-        options: BatchOptions,
-        by: str | None,
-        buffer_size: int,
-    ) -> None:
-        if options.batch_size == "all":
-            raise OptionError(
-                'batch_size="all" would hold a whole stream in memory. Load it without streaming.'
-            )
-        if is_split_by_node(stream) and options.world_size > 1:
-            raise OptionError(
-                "This stream is already split by node, and sharing it among ranks again would leave clips "
-                "out. Pass world_size=1, or the whole stream."
-            )
-        super().__init__(digest_values(options.shared(), by, int(buffer_size)))
-        self._stream = stream
-        self._collating = settings
-        self._options = options
-        self._by = by
-        self._buffer_size = buffer_size
-
-    def first_rows(self) -> list[Row]:
-        return self._read(self._tables(0, 1), 1)[0]
-
-    def _batches(self, epoch: int, skip: int) -> Iterator[EpochBatch]:
-        for number, rows in enumerate(self._bucketed(epoch)):
-            if number >= skip:
-                yield EpochBatch(rows, epoch)
-
-    def _bucketed(self, epoch: int) -> Iterator[list[Row]]:
-        options = self._options
-        tables = self._tables(epoch, min(_ROWS_PER_READ, self._buffer_size))
-        rows: list[Row] = []
-        lengths = np.zeros(0)
-        with ThreadPoolExecutor(1) as reader:
-            ahead = reader.submit(self._read, tables, self._buffer_size)
-            number, last = 0, False
-            while not last:
-                new_rows, new_lengths = ahead.result()
-                rows, lengths = rows + new_rows, np.append(lengths, new_lengths)
-                number, last = number + 1, len(new_rows) < self._buffer_size
-                if not last:
-                    ahead = reader.submit(self._read, tables, self._buffer_size)
-                plan = BatchPlan(lengths, options if last else replace(options, drop_last=True))
-                steps = list(plan.steps(epoch, number))
-                # Clips that fill no step wait for the next buffer. So does one whole step, which leaves
-                # enough clips to share among the ranks however few the stream ends with.
-                waiting = np.ones(len(rows), bool)
-                for step in steps if last else steps[1:]:
-                    waiting[np.concatenate(step)] = False
-                    yield [rows[index] for index in step[options.rank]]
-                rows, lengths = [rows[index] for index in np.flatnonzero(waiting)], lengths[waiting]
-
-    def _tables(self, epoch: int, size: int) -> Iterator[Any]:
-        stream = self._stream.with_format("arrow")  # A copy, so the user's stream keeps its own epoch.
-        if self._options.shuffle:
-            stream.set_epoch(epoch)
-        yield from stream.iter(size)
-
-    def _read(self, tables: Iterator[Any], count: int) -> tuple[list[Row], Array]:
-        rows: list[Row] = []
-        lengths = [np.zeros(0)]
-        for table in tables:
-            column = length_column(self._by, table.column_names)
-            found = measure(table, column, self._collating.recipe)
-            lengths.append(_budgeted(found, column, self._collating, self._options))
-            rows += TableRows(table, self._collating.columns(table.column_names) or [column]).all()
-            if len(rows) >= count:
-                break
-        return rows, np.concatenate(lengths)
+        columns = columns_to_read(self._reader, self.dataset.column_names)
+        return TableRows(self.dataset.data.table, columns), table_places(self.dataset)
 
 
 @dataclass(frozen=True)
 class BatchFeed:
-    """``rows.__getitems__`` turns each of the sampler's batches into rows that know their epoch."""
+    """``rows.__getitems__`` turns each batch of a ``sampler`` into rows that know their epoch."""
 
-    sampler: BucketSampler | StreamSampler
+    sampler: Callable[[BatchOptions], DatasetSampler | StreamSampler]
     rows: DatasetRows | StreamedRows
 
 
 def open_feed(
     dataset: Any,
-    collator: Collator,
+    collator: Callable[..., Any],
     options: BatchOptions,
     *,
     by: str | None,
     buffer_size: int,
-    initial_epoch: int,
+    balance: str | None,
+    temperature: float | None,
+    weights: str | None,
 ) -> BatchFeed:
-    """Raises OptionError for anything but one split, a Collator and sound options."""
+    """Raises OptionError for anything but one split, a callable and sound options."""
     check_counts(least=1, buffer_size=buffer_size)
-    if not isinstance(collator, Collator):
-        raise OptionError(f"collator must be a tts_corpus.Collator; found {type(collator).__name__}.")
-    settings = collator._settings
-    if isinstance(dataset, datasets.IterableDataset):
-        feed = BatchFeed(StreamSampler(dataset, settings, options, by, buffer_size), StreamedRows())
-    elif isinstance(dataset, datasets.Dataset):
-        column = length_column(by, dataset.column_names)
-        lengths = _budgeted(dataset_lengths(dataset, column, settings.recipe), column, settings, options)
-        feed = BatchFeed(BucketSampler(lengths, **vars(options)), DatasetRows(dataset, settings))
-    else:
+    if not callable(collator) or (isinstance(collator, type) and issubclass(collator, Collator)):
+        raise OptionError(f"collator must be a tts_corpus.Collator(...) or a function; found {collator!r}.")
+    if not isinstance(dataset, datasets.Dataset | datasets.IterableDataset):
         raise OptionError(
             f'Pass one split, such as corpus.load("train", recipe=...); found {type(dataset).__name__}.'
         )
-    if settings.recipe and made_by_another(dataset.info.description, settings.recipe):
+    settings = collator._settings if isinstance(collator, Collator) else None
+    reader = settings if type(collator) is Collator else None  # A subclass may read any column.
+    if settings and settings.recipe and made_by_another(dataset.info.description, settings.recipe):
         logging.getLogger(__name__).warning(
             "These mels were made with other settings than the collator's %s, so its padding and "
             "spectrograms may not fit them. Give it the recipe from corpus.recipes.",
             settings.recipe.name,
         )
-    feed.sampler.set_epoch(initial_epoch)
-    return feed
+    if isinstance(dataset, datasets.IterableDataset):
+        if any(option is not None for option in (balance, temperature, weights)):
+            raise OptionError(
+                "balance and weights draw from all clips, which a stream does not have at hand. Load it "
+                "without streaming, or mix streams with datasets.interleave_datasets(probabilities=...)."
+            )
+        if dataset.column_names:
+            columns_to_read(reader, dataset.column_names)
+        sampler = partial(StreamSampler, dataset, settings, reader, by, buffer_size)
+        return BatchFeed(sampler, StreamedRows(None if reader else dataset.features))
+    rows = DatasetRows(dataset, reader)
+    if not rows.is_transformed:
+        columns_to_read(reader, dataset.column_names)  # A misspelt field is reported here, not in a worker.
+    column = length_column(by, dataset.column_names)
+    lengths = planned_lengths(dataset.data.table, column, settings, options, by, table_places(dataset))
+    drawn = clip_weights(
+        len(dataset), _column(dataset, balance, "balance"), temperature, _column(dataset, weights, "weights")
+    )
+    return BatchFeed(partial(DatasetSampler, lengths, drawn, _copies(dataset, lengths)), rows)
 
 
-def _budgeted(lengths: Array, column: str, settings: CollatorOptions, options: BatchOptions) -> Array:
-    """The lengths to plan with: a budget of frames has to pay for the collator's own padding too."""
-    if column not in FRAME_COLUMNS:
-        return lengths
-    # Segments are equally long, so bucketing their clips would only make batches less random.
-    return settings.padded_frames(lengths) if options.max_frames or settings.segment_frames else lengths
+def _column(dataset: datasets.Dataset, name: str | None, option: str) -> pa.ChunkedArray | None:
+    if name is None:
+        return None
+    if not isinstance(name, str):
+        raise OptionError(f"{option} must be the name of a column; found {type(name).__name__}.")
+    if name not in dataset.column_names:
+        raise OptionError(f"{option}={name!r} names no column. {no_such_column(name, dataset.column_names)}")
+    cells, places = dataset.data.column(name), table_places(dataset)
+    return cells if places is None else cells.take(places)
+
+
+def _copies(dataset: datasets.Dataset, lengths: Array) -> Array | None:
+    """The same number for rows that are one clip, as ``select`` and concatenation make. None if none are."""
+    clips: Array | None = table_places(dataset)
+    if "id" in dataset.column_names and not pa.types.is_nested(dataset.data.column("id").type):
+        clips = numbered(_column(dataset, "id", "id"))
+    if clips is None or np.bincount(clips := clips.astype(np.int64)).max(initial=0) < 2:
+        return None
+    # Joined corpora can give one id to different clips.
+    distinct, clips = np.unique(np.stack([clips, lengths], 1), axis=0, return_inverse=True)
+    return clips.ravel() if len(distinct) < len(clips) else None

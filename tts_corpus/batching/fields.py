@@ -1,8 +1,11 @@
 """The fields of a batch: the axes of each, its type, and the columns that it is made from."""
 
-from collections.abc import Collection, Iterable
+import difflib
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Any, Literal, cast
+
+import numpy as np
 
 from tts_corpus.errors import OptionError
 from tts_corpus.format.columns import COLUMNS, CUT_COLUMNS, find_column
@@ -13,9 +16,12 @@ PaddedAxis = Literal["tokens", "chars", "frames", "full", "samples"]
 
 @dataclass(frozen=True)
 class Field:
-    """``axes`` are those that are padded; the batch axis comes before them and a fixed width may follow."""
+    """``axes`` are those that are padded; the batch axis comes before them and a fixed width may follow.
 
-    dtype: str
+    A field with no ``dtype`` is a column that we know nothing about, and keeps its own type.
+    """
+
+    dtype: str | None
     axes: tuple[PaddedAxis, ...] = ()
     columns: tuple[str, ...] = ()
 
@@ -44,34 +50,64 @@ COMPANIONS: dict[PaddedAxis, tuple[str, str | None]] = {
 _OWNERS = {"tokens": "token_ids", "chars": "char_ids", "frames": "mel", "samples": "waveform"}
 
 
-def field(name: str) -> Field:
-    """Raises OptionError for a name that is no field."""
+def field(name: str, row: Mapping[str, Any] | None = None) -> Field:
+    """A ``row`` tells a single value, such as frame_rate, from an array with a value for each frame."""
     if name in COMPUTED:
         return COMPUTED[name]
     for axis, keys in COMPANIONS.items():
         if name in keys:
             raise OptionError(f"{name} comes with its field: ask for {_OWNERS[axis]!r} instead.")
-    if (column := find_column(str(name))) and column.batched:
-        axes = (cast(PaddedAxis, column.axis),) if column.axis else ()
-        return Field(_BATCH_TYPES.get(name, column.dtype), axes, (name,))
-    choices = [*(column.name for column in COLUMNS.values() if column.batched), *COMPUTED]
-    raise OptionError(
-        f"There is no field {name!r}. Choose from: {', '.join(choices)}, "
-        "or an array of your own, whose name starts with token_ or frame_."
-    )
+    column = find_column(name)
+    if not column or not column.batched or (name not in COLUMNS and row and _is_no_array(row.get(name))):
+        return Field(None, (), (name,))
+    axes = (cast(PaddedAxis, column.axis),) if column.axis else ()
+    return Field(_BATCH_TYPES.get(name, column.dtype), axes, (name,))
 
 
-def axes_of(names: Iterable[str]) -> set[PaddedAxis]:
+def _is_no_array(cell: Any) -> bool:
+    is_list = isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) > 0
+    return cell is not None and (not is_list or (len(cell) > 0 and isinstance(cell[0], str | np.str_)))
+
+
+def axes_of(fields: Iterable[Field]) -> set[PaddedAxis]:
     """The axes whose lengths a batch of these fields holds."""
-    return {"frames" if axis == "full" else axis for name in names for axis in field(name).axes}
+    return {"frames" if axis == "full" else axis for one in fields for axis in one.axes}
 
 
-def padded_axes(key: str) -> tuple[PaddedAxis, ...]:
-    """Those of any key of a batch, lengths and masks included."""
+def padded_axes(key: str, row: Mapping[str, Any]) -> tuple[PaddedAxis, ...] | None:
+    """Those of any key of a batch, lengths and masks included. None for a list that is no field of ours."""
     for axis, (lengths, mask) in COMPANIONS.items():
         if key in (lengths, mask):
             return (axis,) if key == mask else ()
-    return field(key).axes
+    kind = field(key, row)
+    return None if kind.dtype is None and np.ndim(row.get(key, 0)) else kind.axes
+
+
+def no_such_column(name: str, columns: Collection[str], others: Collection[str] = ()) -> str:
+    """Advice for a name that is neither among a dataset's ``columns`` nor among ``others``."""
+    listing = f"The rows have: {', '.join(columns)}."
+    if name == "language_id":
+        return (
+            f"{listing} A recipe's config has language_id if the clips have languages. If an earlier release "
+            "built the corpus, build it again, which computes no feature anew."
+        )
+    if name in COLUMNS and COLUMNS[name].config == "default" and "audio" not in columns:
+        return f"{listing} corpus.load(..., audio=True) adds the columns of the default config."
+    similar = (
+        [f"{name}_id"] if f"{name}_id" in columns else difflib.get_close_matches(name, [*columns, *others])
+    )
+    return f"Did you mean {similar[0]!r}? {listing}" if similar else listing
+
+
+def check_fields(names: Iterable[str], columns: Collection[str], advice: str = "") -> None:
+    """Raises OptionError for a name that is no field of ours and none of the columns."""
+    for name in names:
+        if name not in columns and field(name).dtype is None:
+            ours = [*(column.name for column in COLUMNS.values() if column.batched), *COMPUTED]
+            raise OptionError(
+                f"There is no field {name!r}. Choose from: {', '.join(ours)}, or any column. "
+                f"{no_such_column(name, columns, ours)} {advice}".strip()
+            )
 
 
 def default_fields(columns: Collection[str]) -> list[str]:
@@ -82,8 +118,9 @@ def default_fields(columns: Collection[str]) -> list[str]:
 
 def columns_for(names: Collection[str], available: Collection[str]) -> list[str]:
     """The columns to read. Audio is among them only where something must be computed from it."""
+    check_fields(names, available)
     wanted = {"id", "speaker_id", *(column for name in names for column in field(name).columns)}
-    axes = axes_of(names)
+    axes = axes_of(map(field, names))
     if "tokens" in axes:
         wanted.add("token_ids")
     if axes & {"frames", "samples"} or "durations" in wanted:

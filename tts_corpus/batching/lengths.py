@@ -1,6 +1,8 @@
 """The length by which each row is bucketed."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +11,9 @@ import pyarrow.compute as pc
 from tts_corpus.audio.decode import audio_bytes, probe
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.batching.checked_row import Array
+from tts_corpus.batching.plan import BatchOptions
 from tts_corpus.batching.rows import TableRows, storage
+from tts_corpus.batching.settings import CollatorOptions
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 
 FRAME_COLUMNS = ("num_frames", "mel", "seconds", "audio")
@@ -47,6 +51,37 @@ def measure(table: pa.Table, column: str, recipe: Recipe | None, places: Array |
     return np.array([recipe.num_frames(int(count)) for count in samples], np.float64)[places]
 
 
+def planned_lengths(
+    table: pa.Table,
+    column: str,
+    settings: CollatorOptions | None,
+    options: BatchOptions,
+    by: str | None,
+    places: Array | None = None,
+) -> Array:
+    """The lengths to plan with: a budget of frames has to pay for the collator's own padding too."""
+    if settings is None and options.max_frames and by is None and column in ("seconds", "audio"):
+        raise OptionError(
+            "These rows have no num_frames, and only a tts_corpus.Collator tells how many frames a second "
+            f"has. Pass by={column!r}, and give max_frames in seconds."
+        )
+    lengths = measure(table, column, settings.recipe if settings else None, places)
+    if settings is None or column not in FRAME_COLUMNS:
+        return lengths
+    # Segments are equally long, so bucketing their clips would only make batches less random.
+    return settings.padded_frames(lengths) if options.max_frames or settings.segment_frames else lengths
+
+
+def extreme_rows(table: pa.Table, places: Array | None) -> list[int]:
+    """The rows with the least and the most of each column that has a length or is a number."""
+    found: set[int] = set()
+    for column in set(table.column_names) - ({"audio"} if "seconds" in table.column_names else set()):
+        with suppress(CorpusError):
+            lengths = measure(table, column, None, places)
+            found |= {int(lengths.argmin()), int(lengths.argmax())}
+    return sorted(found)
+
+
 def _measure(chunk: pa.Array, column: str) -> Array:
     if pa.types.is_string(chunk.type) or pa.types.is_large_string(chunk.type):
         chunk = pc.utf8_length(chunk)
@@ -57,9 +92,11 @@ def _measure(chunk: pa.Array, column: str) -> Array:
     return np.asarray(chunk)
 
 
-def _seconds(cell: dict[str, bytes | str | None] | None) -> float:
+def _seconds(cell: dict[str, Any] | None) -> float:
     if cell is None:
         return np.nan
+    if cell.get("array") is not None:
+        return float(max(np.shape(cell["array"])) / cell["sampling_rate"])
     try:
         return probe(audio_bytes(cell)).seconds
     except ClipError as error:

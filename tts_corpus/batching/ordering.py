@@ -3,9 +3,9 @@
 import datasets
 
 from tts_corpus.batching.checks import check_counts
-from tts_corpus.batching.feed import dataset_lengths
-from tts_corpus.batching.lengths import length_column
+from tts_corpus.batching.lengths import length_column, measure
 from tts_corpus.batching.sampler import BucketSampler
+from tts_corpus.datasets_internals import table_places
 from tts_corpus.errors import OptionError
 
 
@@ -27,7 +27,9 @@ def order_by_bucket(
     if not isinstance(dataset, datasets.Dataset):
         raise OptionError(f"Only a datasets.Dataset can be ordered; found {type(dataset).__name__}.")
     check_counts(least=1, batch_size=batch_size)
-    lengths = dataset_lengths(dataset, length_column(by, dataset.column_names), None)
+    lengths = measure(
+        dataset.data.table, length_column(by, dataset.column_names), None, table_places(dataset)
+    )
     sampler = BucketSampler(lengths, batch_size=batch_size, seed=seed)
     sampler.set_epoch(epoch)
     # A short batch anywhere but last would shift every later one across two buckets.

@@ -48,24 +48,30 @@ class BatchOptions:
         if budget is not None and (isinstance(budget, str) or not 0 < budget < np.inf):
             raise OptionError(f"max_frames must be a number above 0; found {budget!r}.")
 
+    def most_clips(self, count: int) -> int:
+        """The size that no batch exceeds, when ``count`` clips are shared among the ranks."""
+        if self.batch_size is None or self.batch_size == "all":
+            return max(count // self.world_size if self.drop_last else -(-count // self.world_size), 1)
+        return self.batch_size
+
     def shared(self) -> str:
         """All that ranks have in common, as text."""
         return " ".join(f"{name}={value}" for name, value in vars(self).items() if name != "rank")
 
 
 class BatchPlan:
-    """The batches of any epoch, for all ranks. A step is one batch for each rank."""
+    """The batches of any epoch, for all ranks. A step is one batch for each rank.
 
-    def __init__(self, lengths: ArrayLike, options: BatchOptions) -> None:
-        self.lengths = _checked(lengths)
+    With ``pad``, clips that the ranks cannot share equally are no error: a few of them come twice.
+    """
+
+    def __init__(self, lengths: ArrayLike, options: BatchOptions, *, pad: bool = False) -> None:
+        self.lengths = checked_lengths(lengths)
         self._options = options
         count, ranks = len(self.lengths), options.world_size
-        share = count // ranks if options.drop_last else -(-count // ranks)
-        limit = (
-            max(share, 1) if options.batch_size is None or options.batch_size == "all" else options.batch_size
-        )
-        expected = max(count / limit, self.lengths.sum() / (options.max_frames or np.inf), 1)
-        self._stretch = float(np.clip(1 / expected, _STRETCH, _SMALL_CORPUS_STRETCH)) * options.shuffle
+        limit = options.most_clips(count)
+        expected = max(count / limit, self.lengths.sum() / (options.max_frames or np.inf))
+        self._stretch = stretch_for(expected, options)
 
         if options.max_frames is not None and count:
             sizes = _within_budget(self.lengths, options.max_frames, limit, self._stretch)
@@ -73,8 +79,11 @@ class BatchPlan:
             sizes = np.full(count // limit, limit)
             if count % limit and not options.drop_last:
                 sizes = np.append(sizes, count % limit)
-        self._sizes = sizes if options.drop_last else _split_for_ranks(sizes, ranks)
-        self.num_steps = len(self._sizes) // ranks
+        missing = 0 if options.drop_last else -len(sizes) % ranks
+        if len(sizes) + missing > sizes.sum() and not pad:
+            raise unshareable(count, ranks)
+        self._sizes = split_largest(sizes, min(missing, int(sizes.sum()) - len(sizes)))
+        self.num_steps = (len(sizes) + missing) // ranks
 
     def steps(self, *entropy: int, skip: int = 0) -> Iterator[list[NDArray[np.int64]]]:
         """The clip indices of each step after the first ``skip``. ``entropy`` holds the epoch."""
@@ -92,24 +101,47 @@ class BatchPlan:
             # What drop_last leaves out is drawn anew, or the longest clips would never be trained on.
             if surplus := len(order) - sizes.sum():
                 order = np.delete(order, rng.choice(len(order), surplus, replace=False))
-            batches = np.delete(
-                batches, rng.choice(len(sizes), len(sizes) % options.world_size, replace=False)
-            )
+            unshared = max(len(sizes) - self.num_steps * options.world_size, 0)
+            batches = np.delete(batches, rng.choice(len(sizes), unshared, replace=False))
             if options.max_frames is None:
                 sizes = rng.permutation(sizes)  # Moving the short batch moves the cuts, for no padding.
             if self._stretch > _STRETCH:  # So few batches that the stretch alone leaves each nearly sorted.
                 order = order[np.lexsort([rng.random(len(order)), np.repeat(np.arange(len(sizes)), sizes)])]
-        # Neighbouring batches form a step, so that no rank waits for another with longer clips.
-        steps = batches[: self.num_steps * options.world_size].reshape(-1, options.world_size)
-        if options.shuffle:
-            steps = rng.permuted(steps[rng.permutation(len(steps))], axis=1)
+        steps = shuffled_steps(np.resize(batches, self.num_steps * options.world_size), options, rng)
         return order, [0, *np.cumsum(sizes).tolist()], steps
 
 
 Plan = BatchPlan  # Its name in the pickles of the first release.
 
 
-def _checked(lengths: ArrayLike) -> NDArray[np.float64]:
+def stretch_for(num_batches: float, options: BatchOptions) -> float:
+    return float(np.clip(1 / max(num_batches, 1), _STRETCH, _SMALL_CORPUS_STRETCH)) * options.shuffle
+
+
+def shuffled_steps(
+    batches: NDArray[np.int64], options: BatchOptions, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """Neighbouring batches form a step, so that no rank waits for another with longer clips."""
+    steps = batches.reshape(-1, options.world_size)
+    return rng.permuted(steps[rng.permutation(len(steps))], axis=1) if options.shuffle else steps
+
+
+def check_budget(longest: float, budget: float | None) -> None:
+    if budget is not None and longest > budget:
+        raise OptionError(
+            f"max_frames is {budget}, but the longest clip alone has {longest:.10g}. "
+            "Raise max_frames, or filter out the long clips."
+        )
+
+
+def unshareable(count: int, ranks: int) -> OptionError:
+    return OptionError(
+        f"{count} clips in batches this small cannot be shared equally among {ranks} ranks. "
+        "Use larger batches, fewer ranks, or drop_last=True."
+    )
+
+
+def checked_lengths(lengths: ArrayLike) -> NDArray[np.float64]:
     try:
         values = np.array(lengths, np.float64)
     except (TypeError, ValueError) as error:
@@ -142,11 +174,7 @@ def _within_budget(
 ) -> NDArray[np.int64]:
     """Batch sizes, from the shortest clips to the longest, that keep to the budget in every epoch."""
     values, counts = np.unique(lengths, return_counts=True)
-    if values[-1] > budget:
-        raise OptionError(
-            f"max_frames is {budget}, but the longest clip alone has {values[-1]:.10g}. "
-            "Raise max_frames, or filter out the long clips."
-        )
+    check_budget(values[-1], budget)
     # The longest clip that stretching can bring to each place in the sorted order.
     worst = values[np.searchsorted(_key(values, 0), _key(values, stretch), side="right") - 1]
     room = np.minimum(budget // np.maximum(worst, budget / (limit + 1)), limit).astype(np.int64)
@@ -164,16 +192,10 @@ def _within_budget(
     return np.array(sizes[::-1])
 
 
-def _split_for_ranks(sizes: NDArray[np.int64], ranks: int) -> NDArray[np.int64]:
-    """Split the largest batches until the ranks can have equally many. No clip is repeated or dropped."""
-    missing = -len(sizes) % ranks
+def split_largest(sizes: NDArray[np.int64], missing: int) -> NDArray[np.int64]:
+    """Split the largest batches until there are ``missing`` more. No clip is repeated or dropped."""
     if not missing:
         return sizes
-    if len(sizes) + missing > sizes.sum():
-        raise OptionError(
-            f"{sizes.sum()} clips in batches this small cannot be shared equally among {ranks} ranks. "
-            "Use larger batches, fewer ranks, or drop_last=True."
-        )
     parts = np.ones(len(sizes), np.int64)
     largest = [(-float(sizes[i]), i) for i in np.argsort(-sizes, kind="stable")[:missing].tolist()]
     for _ in range(missing):

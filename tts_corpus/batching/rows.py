@@ -67,7 +67,7 @@ def _is_list(array: pa.Array) -> bool:
 
 
 def _is_numbers(array: pa.Array) -> bool:
-    return bool(pa.types.is_integer(array.type) or pa.types.is_floating(array.type)) and not array.null_count
+    return any(test(array.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean))
 
 
 def _offsets(lists: pa.Array) -> Any:
@@ -84,14 +84,17 @@ def _cells(column: pa.Array) -> _Cells:
         return array[place].as_py()
 
     if _is_numbers(array):
-        return array.to_numpy().item  # type: ignore[no-any-return]
+        if not array.null_count:
+            return array.to_numpy(zero_copy_only=False).__getitem__  # type: ignore[no-any-return]
+        scalar = array.type.to_pandas_dtype()
+        return lambda place: scalar(plain(place)) if array[place].is_valid else None
     if not _is_list(array):
         return plain
     outer, inner = _offsets(array), array.values
     leaves = inner.values if _is_list(inner) else inner
-    if not _is_numbers(leaves):
+    if not _is_numbers(leaves) or leaves.null_count:
         return plain
-    values = leaves.to_numpy()
+    values = leaves.to_numpy(zero_copy_only=False)
     frames = _offsets(inner) if _is_list(inner) else None
     has_nulls = array.null_count > 0
 

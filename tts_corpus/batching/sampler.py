@@ -1,13 +1,16 @@
 """The batch sampler that torch and tf.data share."""
 
 import logging
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from tts_corpus.batching.epochs import EpochBatch, ResumableBatches
-from tts_corpus.batching.plan import BatchOptions, BatchPlan
+from tts_corpus.batching.plan import BatchOptions, BatchPlan, checked_lengths
+from tts_corpus.batching.repeat_plan import RepeatPlan
+from tts_corpus.batching.weights import ClipWeights, clip_weights
 from tts_corpus.hashing import digest_bytes, digest_values
 
 
@@ -15,7 +18,8 @@ class BucketSampler(ResumableBatches):
     """Yields lists of row indices: batches of clips with similar lengths, in random order.
 
     Each pass is the next epoch, and ``set_epoch`` chooses one. The order depends only on the seed and the
-    epoch. Every clip comes exactly once an epoch, and ``len()`` is the same in all epochs.
+    epoch, and ``len()`` is the same in all epochs. Every clip comes exactly once an epoch, unless you give
+    ``balance`` or ``weights``. Then clips can come more or less often, but never twice in one batch.
 
     Args:
         lengths: One number for each clip: frames, tokens, seconds or any other measure.
@@ -26,12 +30,19 @@ class BucketSampler(ResumableBatches):
             ``max_frames`` no batch counts as incomplete, and only those that ranks cannot share are left out.
         seed: Must be the same on all ranks.
         rank, world_size: Ranks get disjoint batches in equal number. A few batches are split to that end.
+        balance: A label for each clip, such as its speaker. All labels then get equal shares of an epoch.
+        temperature: Balance only partly: a label's share follows its size to the power 1 / temperature.
+        weights: A number for each clip, which is drawn in proportion to it. With ``balance``, they divide
+            each label's share among its clips.
 
     Raises:
         OptionError: An option or a length is out of range, or one clip alone is over ``max_frames``.
 
     >>> sorted(sorted(batch) for batch in BucketSampler([90, 10, 95, 12], batch_size=2))
     [[0, 2], [1, 3]]
+    >>> balanced = BucketSampler([50] * 8, batch_size=2, balance=["ann"] * 7 + ["bob"])
+    >>> [batch.count(7) for batch in balanced]
+    [1, 1, 1, 1]
     """
 
     def __init__(
@@ -45,6 +56,9 @@ class BucketSampler(ResumableBatches):
         seed: int = 0,
         rank: int = 0,
         world_size: int = 1,
+        balance: Iterable[Any] | None = None,
+        temperature: float | None = None,
+        weights: Iterable[float] | None = None,
     ) -> None:
         options = BatchOptions(
             batch_size=batch_size,
@@ -55,17 +69,70 @@ class BucketSampler(ResumableBatches):
             rank=rank,
             world_size=world_size,
         )
-        self._plan = BatchPlan(lengths, options)
-        self._rank = rank
-        super().__init__(digest_values(options.shared(), digest_bytes(self._plan.lengths.data)))
-        if len(self._plan.lengths) and not len(self):
+        checked = checked_lengths(lengths)
+        self._start(checked, clip_weights(len(checked), balance, temperature, weights), None, options)
+
+    def _start(
+        self,
+        lengths: NDArray[np.float64],
+        weights: ClipWeights | None,
+        clips: NDArray[np.int64] | None,
+        options: BatchOptions,
+    ) -> None:
+        self._rank = options.rank
+        arrays: list[NDArray[Any]] = [lengths]
+        self._plan: BatchPlan | RepeatPlan
+        if weights is None:
+            self._plan = BatchPlan(lengths, options)
+        else:
+            clips = np.arange(len(lengths)) if clips is None else clips
+            self._plan = RepeatPlan(lengths, options, weights, clips)
+            # Machines can differ in the last bits of a power, and should still share a saved state.
+            arrays += [weights.values.astype(np.float32), weights.labels, clips]
+        super().__init__(_digest(options, *arrays))
+        if len(lengths) and not len(self):
             logging.getLogger(__name__).warning(
-                "drop_last leaves no batch: there are only %d clips.", len(self._plan.lengths)
+                "drop_last leaves no batch: there are only %d clips.", len(lengths)
             )
 
     def __len__(self) -> int:
         return self._plan.num_steps
 
-    def _batches(self, epoch: int, skip: int) -> Iterator[EpochBatch]:
+    def _batches(self, epoch: int, skip: int, of_all_ranks: bool) -> Iterator[list[EpochBatch]]:
         for step in self._plan.steps(epoch, skip=skip):
-            yield EpochBatch(step[self._rank].tolist(), epoch)
+            yield [EpochBatch(one.tolist(), epoch) for one in (step if of_all_ranks else [step[self._rank]])]
+
+
+class DatasetSampler(BucketSampler):
+    """The sampler of the adapters. ``clips`` gives one number to the rows that are copies of one clip."""
+
+    def __init__(
+        self,
+        lengths: ArrayLike,
+        weights: ClipWeights | None,
+        clips: NDArray[np.int64] | None,
+        options: BatchOptions,
+    ) -> None:
+        self._options, self._is_weighted = options, weights is not None
+        self._start(checked := checked_lengths(lengths), weights, clips, options)
+        # Where a clip has more copies than there are batches, the user can only mean them to share one.
+        if (
+            weights is None
+            and clips is not None
+            and np.bincount(clips).max() <= len(self) * options.world_size
+        ):
+            self._start(checked, ClipWeights(np.ones(len(clips)), np.zeros_like(clips)), clips, options)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        plan = self._plan
+        if (
+            isinstance(plan, RepeatPlan)
+            and not self._is_weighted
+            and state.get("settings") == _digest(self._options, plan.lengths)
+        ):
+            self._start(plan.lengths, None, None, self._options)  # The first release saved it: use its order.
+        super().load_state_dict(state)
+
+
+def _digest(options: BatchOptions, *arrays: NDArray[Any]) -> str:
+    return digest_values(options.shared(), *(digest_bytes(array.data) for array in arrays))

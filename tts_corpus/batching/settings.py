@@ -49,7 +49,11 @@ class CollatorOptions:
         check_counts(least=0, seed=self.seed)
         fields = self.fields or ()
         for name in fields:
+            if not isinstance(name, str):
+                raise OptionError(f"fields must hold names; found {name!r}.")
             field(name)
+        if "audio" in fields:
+            raise OptionError("A file's bytes cannot be padded: ask for 'waveform' in place of 'audio'.")
         guide = self.global_guide
         faults = {
             "fields is empty; name at least one.": self.fields == (),

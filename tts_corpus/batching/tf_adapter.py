@@ -1,15 +1,15 @@
 """Batches for tf.data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from tts_corpus.batching.checked_row import Array
-from tts_corpus.batching.collator import Collator
-from tts_corpus.batching.feed import BatchFeed, DatasetRows, StreamSampler, open_feed
-from tts_corpus.batching.fields import padded_axes
+from tts_corpus.batching.collator import collate
+from tts_corpus.batching.feed import open_feed
 from tts_corpus.batching.plan import BatchOptions
+from tts_corpus.batching.stream_sampler import StreamSampler
+from tts_corpus.batching.tf_signature import as_arrays, signature_of
 from tts_corpus.batching.tf_source import from_passes
-from tts_corpus.errors import CorpusError
 from tts_corpus.extras import require
 
 _PREFETCHED_BATCHES = 2
@@ -17,7 +17,7 @@ _PREFETCHED_BATCHES = 2
 
 def to_tf_dataset(
     dataset: Any,
-    collator: Collator,
+    collator: Callable[..., Any],
     *,
     batch_size: int | Literal["all"] | None = None,
     max_frames: float | None = None,
@@ -29,11 +29,15 @@ def to_tf_dataset(
     rank: int = 0,
     world_size: int = 1,
     buffer_size: int = 1024,
+    balance: str | None = None,
+    temperature: float | None = None,
+    weights: str | None = None,
 ) -> Any:
     """A prefetched tf.data.Dataset of the batches that ``to_torch`` gives, which describes the options.
 
     Each pass is the next epoch. The cardinality is known, except for a stream. An axis has a static size
-    where the collator fixes it, and the batch axis where ``drop_last`` does.
+    where the collator fixes it, and the batch axis where ``drop_last`` does. A collator of your own may
+    return any dictionaries and tuples of arrays. It is first tried on a few rows, to learn the shapes.
 
     Raises OptionError as ``to_torch`` does, and CorpusError if the first row is missing or faulty.
     The fault of a later row arrives as a TensorFlow error with our message in it.
@@ -44,34 +48,34 @@ def to_tf_dataset(
     """
     tf = require("tensorflow", "tf")
     options = BatchOptions(batch_size, max_frames, shuffle, drop_last, seed, rank, world_size)
-    feed = open_feed(dataset, collator, options, by=by, buffer_size=buffer_size, initial_epoch=initial_epoch)
+    feed = open_feed(
+        dataset,
+        collator,
+        options,
+        by=by,
+        buffer_size=buffer_size,
+        balance=balance,
+        temperature=temperature,
+        weights=weights,
+    )
+    sampler = feed.sampler(options)
+    sampler.set_epoch(initial_epoch)
     clips = batch_size if drop_last and max_frames is None and batch_size != "all" else None
-
-    # One real row tells the keys and the widths of users' arrays. Padded axes are never guessed from it.
-    signature = {}
-    for key, array in collator(_first_rows(feed)).items():
-        padded = [collator._settings.fixed_size(axis) for axis in padded_axes(key)]
-        shape = [clips, *padded, *array.shape[1 + len(padded) :]]
-        signature[key] = tf.TensorSpec(shape, tf.string if key == "id" else array.dtype)
+    signature = signature_of(tf, collator, feed.rows, sampler, clips)
+    specs = {str(place): spec for place, spec in enumerate(tf.nest.flatten(signature))}
 
     def one_epoch() -> Iterator[dict[str, Array]]:
-        for members in feed.sampler:
-            yield collator(feed.rows.__getitems__(members), epoch=members.epoch)
+        for members in sampler:
+            arrays = tf.nest.flatten(as_arrays(collate(collator, feed.rows.__getitems__(members))))
+            yield dict(zip(specs, arrays, strict=True))
 
-    batches = from_passes(tf, one_epoch, signature)
-    if not isinstance(feed.sampler, StreamSampler):
-        batches = batches.apply(tf.data.experimental.assert_cardinality(len(feed.sampler)))
+    def nested(flat: dict[str, Any]) -> Any:
+        return tf.nest.pack_sequence_as(signature, [flat[place] for place in specs])
+
+    batches = from_passes(tf, one_epoch, specs).map(tf.autograph.experimental.do_not_convert(nested))
+    if not isinstance(sampler, StreamSampler):
+        batches = batches.apply(tf.data.experimental.assert_cardinality(len(sampler)))
     # Keras makes iterators that it never reads. Started early, each of them would use up an epoch.
     lazy = tf.data.Options()
     lazy.experimental_warm_start = False
     return batches.prefetch(_PREFETCHED_BATCHES).with_options(lazy)
-
-
-def _first_rows(feed: BatchFeed) -> Any:
-    if isinstance(feed.sampler, StreamSampler):
-        rows = feed.sampler.first_rows()
-    else:
-        rows = [feed.rows[0]] if isinstance(feed.rows, DatasetRows) and len(feed.rows) else []
-    if not rows:
-        raise CorpusError("The dataset has no rows.")
-    return rows

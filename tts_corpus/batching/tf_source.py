@@ -22,7 +22,8 @@ def from_passes(tf: Any, start: Callable[[], Iterator[dict[str, Array]]], signat
     passes: dict[int, Iterator[dict[str, Array]]] = {}
     numbers = count()
     types = [spec.dtype for spec in signature.values()]
-    end = [False, *(np.zeros(0, kind.as_numpy_dtype) for kind in types)]
+    numpy_types = [kind.as_numpy_dtype for kind in types]
+    end = [False, *(np.zeros(0, kind) for kind in numpy_types)]
 
     def begin() -> np.int64:
         for stale in list(passes)[: 1 - _OPEN_PASSES]:
@@ -39,7 +40,7 @@ def from_passes(tf: Any, start: Callable[[], Iterator[dict[str, Array]]], signat
         if batch is None:
             return end
         passes[int(number)] = batches
-        return [True, *(_encoded(batch[key]) for key in signature)]
+        return [True, *(_typed(batch[key], kind) for key, kind in zip(signature, numpy_types, strict=True))]
 
     def named(_: Any, *tensors: Any) -> dict[str, Any]:
         pairs = zip(signature.items(), tensors, strict=True)
@@ -59,5 +60,8 @@ def from_passes(tf: Any, start: Callable[[], Iterator[dict[str, Array]]], signat
     )
 
 
-def _encoded(array: Array) -> Array:
-    return np.array([text.encode() for text in array], object) if array.dtype.kind == "U" else array
+def _typed(array: Array, dtype: Any) -> Array:
+    """A batch of empty lists, or of whole numbers where others have fractions, arrives in another type."""
+    if array.dtype.kind == "U":
+        return np.array([text.encode() for text in array.flat], object).reshape(array.shape)
+    return array.astype(dtype, casting="same_kind" if array.size else "unsafe", copy=False)

@@ -1,8 +1,8 @@
 """Batches for torch."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal
 
-from tts_corpus.batching.collator import Collator
 from tts_corpus.batching.feed import open_feed
 from tts_corpus.batching.plan import BatchOptions
 from tts_corpus.errors import OptionError
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def to_torch(
     dataset: Any,
-    collator: Collator,
+    collator: Callable[..., Any],
     *,
     batch_size: int | Literal["all"] | None = None,
     max_frames: float | None = None,
@@ -26,20 +26,26 @@ def to_torch(
     rank: int | None = None,
     world_size: int | None = None,
     buffer_size: int = 1024,
+    balance: str | None = None,
+    temperature: float | None = None,
+    weights: str | None = None,
     **loader_options: Any,
 ) -> "Loader":
-    """A DataLoader of bucketed batches: dictionaries of tensors, with ``id`` as a list of strings.
+    """A DataLoader of bucketed batches: dictionaries of tensors, with text as lists of strings.
 
     Each pass is the next epoch. The loader also has ``set_epoch``, ``state_dict`` and ``load_state_dict``.
+    It needs no option to go through ``accelerator.prepare`` or to a Lightning Trainer.
 
     Args:
         dataset: A datasets.Dataset, memory-mapped or in memory, or a streaming datasets.IterableDataset.
+        collator: A Collator, or any callable that takes a list of rows. Its NumPy arrays become tensors.
         batch_size, max_frames, shuffle, drop_last, seed: As for BucketSampler. ``max_frames`` counts frames
             before reduction, with the collator's padding; under ``by`` it counts that column's unit.
         by: The column to bucket by: a number, list or text. By default frames, or else tokens.
         initial_epoch: The epoch of the first pass.
         rank, world_size: By default those of torch.distributed, if it is initialised.
         buffer_size: How many clips of a stream are bucketed together. About twice as many are in memory.
+        balance, temperature, weights: As for BucketSampler, but ``balance`` and ``weights`` name columns.
         loader_options: For DataLoader, such as ``num_workers``, ``persistent_workers`` and ``pin_memory``.
 
     Raises:
@@ -50,17 +56,30 @@ def to_torch(
     >>> sorted(len(batch["mel"]) for batch in loader)
     [4, 8, 8]
     """
-    distributed = require("torch", "torch").distributed
-    from tts_corpus.batching.torch_loader import Loader, ToTensors
+    require("torch", "torch")
+    from tts_corpus.batching.torch_loader import Loader
+    from tts_corpus.batching.torch_ranks import LoaderState, group_ranks
 
-    joined = distributed.is_available() and distributed.is_initialized()
+    joined = group_ranks()
+    undecided = rank is None and world_size is None and not joined
     if world_size is None:
-        world_size = distributed.get_world_size() if joined else 1
+        world_size = joined[1] if joined else 1
     if rank is None and world_size != 1 and not joined:
         raise OptionError("world_size needs a rank, since torch.distributed is not initialised.")
     if rank is None:
-        rank = distributed.get_rank() if joined and world_size > 1 else 0
+        rank = joined[0] if joined and world_size > 1 else 0
     options = BatchOptions(batch_size, max_frames, shuffle, drop_last, seed, rank, world_size)
-    feed = open_feed(dataset, collator, options, by=by, buffer_size=buffer_size, initial_epoch=initial_epoch)
-    rows: Any = feed.rows
-    return Loader(rows, batch_sampler=feed.sampler, collate_fn=ToTensors(collator), **loader_options)  # type: ignore[arg-type]
+    feed = open_feed(
+        dataset,
+        collator,
+        options,
+        by=by,
+        buffer_size=buffer_size,
+        balance=balance,
+        temperature=temperature,
+        weights=weights,
+    )
+    sampler = feed.sampler(options)
+    sampler.set_epoch(initial_epoch)
+    state = LoaderState(sampler, options, feed.sampler if undecided else None)
+    return Loader.of(feed.rows, state, collator, **loader_options)

@@ -137,7 +137,8 @@ class Corpus:
         """The token ids that training saw for such a text. Raises CorpusError for an unknown symbol.
 
         Where the transcript gave the phones, ``text`` is phones with spaces between them, unless ``g2p``
-        names a back end to make them. ``speaker`` matters only with speaker-dependent phones.
+        names a back end to make them. ``speaker`` matters only with speaker-dependent phones. A mark,
+        stress or length that training never saw is replaced, with a warning.
         """
         if not isinstance(text, str):
             raise OptionError(f"encode takes one string, not a {type(text).__name__}.")

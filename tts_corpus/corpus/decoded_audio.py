@@ -50,7 +50,5 @@ class SoundfileAudio(datasets.Audio):  # type: ignore[misc]
 
 
 def with_decoded_audio(rows: Any, sampling_rate: int | None) -> Any:
+    restore_audio_as(SoundfileAudio, _MARK)
     return rows.cast_column("audio", SoundfileAudio(sampling_rate, id=_MARK))
-
-
-restore_audio_as(SoundfileAudio, _MARK)
