@@ -33,9 +33,12 @@ from tts_corpus.alignment.aligner.textgrid import file_name
 from tts_corpus.alignment.record import RECORD
 from tts_corpus.building.clips.intake import Intake, with_audio
 from tts_corpus.building.clips.probing import audio_at_hand
+from tts_corpus.building.clips.seeking import with_quick_seeks
+from tts_corpus.building.clips.stored_tokens import with_stored_lexicon
 from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.options.groups import ReadingOptions, SplitOptions, TextOptions, TokenOptions, WorkerOptions
 from tts_corpus.options.settings import Settings, load_settings
+from tts_corpus.sources.cells import Scratch
 from tts_corpus.text.marks import is_mark
 from tts_corpus.workers import Workers, chunks, local_workers
 
@@ -86,10 +89,9 @@ def align_source(
 def _align(
     settings: Settings, folder: Path, draft: Draft, model: str | os.PathLike[str] | None, retrain: bool
 ) -> AlignSummary:
-    options = settings.options
-    intake = Intake(settings)
-    table = with_audio(intake.read())
-    text = aligner_settings(table, options)
+    intake, scratch = Intake(settings), Scratch()
+    options, table = intake.settings.options, with_quick_seeks(with_audio(intake.read()), scratch)
+    text = with_stored_lexicon(aligner_settings(table, options), intake.built, options)
     record = record_of(text)
     saved = None if retrain else _saved_model(model, folder, record)
 

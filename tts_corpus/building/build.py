@@ -3,7 +3,7 @@
 import errno
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tts_corpus.building.clips.catalogue import Catalogue
+from tts_corpus.building.clips.inheritance import check_apart, warn_of_what_stays_behind
 from tts_corpus.building.clips.intake import Intake
 from tts_corpus.building.clips.lineage import find_lineage, stored_lineage
 from tts_corpus.building.description import describe_corpus
@@ -22,7 +23,7 @@ from tts_corpus.building.memory import (
     warn_of_missing_options,
     warn_of_missing_recipes,
 )
-from tts_corpus.building.shards.previous import Previous
+from tts_corpus.building.shards.previous import Previous, lent_shards
 from tts_corpus.building.shards.update import Sharder
 from tts_corpus.building.summary import (
     BuildSummary,
@@ -58,27 +59,39 @@ def build(source: Any, output: str | os.PathLike[str], **options: Any) -> BuildS
     {'train': 18, 'validation': 2}
     """
     settings, target = load_settings(source, options), Path(output).expanduser().absolute()
-    if (target / MANIFEST).is_file():
-        warn_of_missing_options(settings, Reader(target), is_base=False)
-    elif settings.options.base:
-        warn_of_missing_options(settings, Reader(settings.options.base), is_base=True)
-    return _run(settings, target)
+
+    def warn(inherited: Settings) -> None:
+        if (target / MANIFEST).is_file():
+            warn_of_missing_options(inherited, Reader(target), is_base=False)
+        elif settings.options.base:
+            warn_of_missing_options(inherited, Reader(settings.options.base), is_base=True)
+
+    return _run(settings, target, warn)
 
 
 def rebuild(output: Path, given: Mapping[str, Any], forget: Sequence[str]) -> BuildSummary:
     """The last build of ``output`` again, with the options ``given`` and without those to ``forget``."""
     target = output.expanduser().absolute()
     settings = load_settings(*last_build(target, given, forget))
-    if (target / MANIFEST).is_file():
-        warn_of_missing_recipes(settings, Reader(target))
-    return _run(settings, target)
+
+    def warn(inherited: Settings) -> None:
+        if (target / MANIFEST).is_file():
+            warn_of_missing_recipes(inherited, Reader(target))
+
+    return _run(settings, target, warn)
 
 
-def _run(settings: Settings, target: Path) -> BuildSummary:
+def _run(settings: Settings, target: Path, warn: Callable[[Settings], None]) -> BuildSummary:
+    """``warn`` is given the settings once the sources are open, since a built corpus adds to them."""
     if settings.options.dry_run:
-        return _dry_run(settings, target)
+        intake = Intake(settings)
+        warn(intake.settings)
+        return _dry_run(intake.settings, intake, target)
     with _explained(target), folder.claim(target) as staging:
         intake = Intake(settings)
+        for corpus in filter(None, (source.built for source in intake.sources)):
+            check_apart(corpus, target)
+        warn(settings := intake.settings)
         stamps = [own.stamp() for own in intake.sources]
         with _workers(settings, intake, staging) as workers:
             summary = _build(settings, intake, target, staging, workers)
@@ -87,9 +100,8 @@ def _run(settings: Settings, target: Path) -> BuildSummary:
     return summary
 
 
-def _dry_run(settings: Settings, target: Path) -> BuildSummary:
+def _dry_run(settings: Settings, intake: Intake, target: Path) -> BuildSummary:
     """Every stage before the shards. A source with no audio at all is only shown, since it may be a trial."""
-    intake = Intake(settings)
     clips, refusal = 0, None
     rejected = [rejection for source in intake.sources for rejection in source.rejected]
     own = stored_lineage(target) if (target / MANIFEST).is_file() else None
@@ -109,7 +121,7 @@ def _build(settings: Settings, intake: Intake, target: Path, staging: Path, work
     previous = Previous(target, staging, workers)
     lineage = find_lineage(settings.options.base, target, previous.lineage)
     catalogue = Catalogue(settings, intake, lineage, workers, staging)
-    sharder = Sharder(settings, previous, staging, workers)
+    sharder = Sharder(settings, previous, staging, workers, lent_shards(intake.built) if intake.built else ())
     sharded = None
     while sharded is None:
         selection = catalogue.select(sharder.failed)
@@ -128,6 +140,8 @@ def _build(settings: Settings, intake: Intake, target: Path, staging: Path, work
     write_seals(target, ((target / shard.path, shard.xxh3) for shard in manifest.shards))
     if previous.manifest:
         warn_of_losses(previous.manifest, manifest)
+    if intake.built:
+        warn_of_what_stays_behind(intake.built.manifest, manifest)
     if lineage:
         warn_of_moves(lineage.splits, selection)
     computed = int(np.isin(selection.clips.rows, np.concatenate(sharder.computed)).sum())

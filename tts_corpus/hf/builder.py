@@ -30,7 +30,7 @@ from tts_corpus.format.columns import features_of, named
 from tts_corpus.format.manifest import SPLITS
 from tts_corpus.hashing import digest_values
 from tts_corpus.options.groups import Options
-from tts_corpus.options.settings import Settings, load_settings
+from tts_corpus.options.settings import load_settings
 from tts_corpus.workers import Workers
 
 
@@ -57,7 +57,8 @@ class TtsCorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
         # Holds spans and converted files for as long as the builder lives.
         scratch = Path(tempfile.mkdtemp(prefix="tts-corpus-audio-"))
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
-        selection, config = _select(load_settings(data_dir, options), scratch)
+        self._intake = Intake(load_settings(data_dir, options))  # It may hold the audio in a temporary file.
+        selection, config = _select(self._intake, scratch)
         self.rejected, clips = selection.rejected, selection.clips
         if self.rejected:
             logging.getLogger(__name__).warning(
@@ -104,9 +105,10 @@ class _FrameCounter(MelExtractor):
         return self.measure(samples, span)[1]
 
 
-def _select(settings: Settings, scratch: Path) -> tuple[Selection, Config]:
+def _select(intake: Intake, scratch: Path) -> tuple[Selection, Config]:
     """The clips that ``build`` would keep, which only decoding each of them shows, and the default config."""
-    catalogue = Catalogue(settings, Intake(settings), None, Workers(), scratch)
+    settings = intake.settings
+    catalogue = Catalogue(settings, intake, None, Workers(), scratch)
     failed: dict[int, Rejection] = {}
     checked = np.zeros(0, np.int32)
     while True:

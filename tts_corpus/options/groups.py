@@ -23,6 +23,7 @@ class ReadingOptions:
     columns: str | tuple[str, ...] | None = _option(
         None, "NAMES", "The transcript's columns, such as id,raw_text,text. [default: recognised]"
     )
+    subset: str | None = _option(None, "NAME", "Which of the subsets (configs) in a dataset's card to read.")
     encoding: str | None = _option(None, "NAME", "The transcript's encoding, if not UTF-8 or UTF-16.")
     folder_speakers: bool | None = _option(
         None,

@@ -24,6 +24,7 @@ from tts_corpus.format.index import frames_column
 from tts_corpus.format.manifest import DEFAULT, MANIFEST
 from tts_corpus.options.settings import load_settings
 from tts_corpus.report.stats_columns import describe_column
+from tts_corpus.sources.hub import Snapshot, is_on_hub
 from tts_corpus.text.front_end import FrontEnd, Line
 
 _TRANSCRIPT_SUFFIXES = (".csv", ".tsv", ".txt", ".list", ".json", ".jsonl", ".toml", ".data")
@@ -57,8 +58,12 @@ def take_census(sources: Sequence[str], *, audio: bool, split: str | None = None
     source, path = sources[0], Path(sources[0]).expanduser()
     if path.suffix.startswith(".tfrecord") or (path.is_dir() and any(path.glob("*.tfrecord"))):
         raise OptionError(f"{source} holds TFRecords. Name their --schema: vits, sequence, las or t2t.")
-    is_built = (path / MANIFEST).is_file() or not (path.exists() or path.suffix in _TRANSCRIPT_SUFFIXES)
-    if is_built and len(sources) == 1:
+    if is_on_hub(source) and len(sources) == 1 and (built := Snapshot(source).corpus()):
+        source = built.location
+    is_source = (
+        is_on_hub(source) or path.exists() or path.suffix in (*_TRANSCRIPT_SUFFIXES, ".parquet", ".gz")
+    )
+    if ((path / MANIFEST).is_file() or not is_source) and len(sources) == 1:
         if other := [name for name in options if name not in ("recipe", "tokens")]:
             flag = other[0].replace("_", "-")
             raise OptionError(f"--{flag} says how to read a transcript, and {source} is already built.")
@@ -145,6 +150,7 @@ def _of_source(paths: Sequence[str], audio: bool, given: dict[str, Any]) -> Cens
         symbols=symbols,
         counts=counts.tolist(),
         recipe=recipe.name,
+        splits=splits if len(splits := Counter(clips.values("split"))) > 1 else {},
         columns={own.name: describe_column(own, clips.values(own.in_clip_table)) for own in described},
         rejected=Counter(one.reason for one in rejected if audio or not one.reason.endswith("_audio")),
     )

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import Rejection
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import TEXT_COLUMNS
@@ -45,6 +46,7 @@ class Source(ABC):
     size: int
     rejected: Sequence[Rejection]
     extra_columns: Sequence[str] = ()  # The names of all the columns that are none of ours, kept or not.
+    built: Reader | None = None  # The corpus that it is, whose settings and features a build takes over.
 
     @classmethod
     @abstractmethod

@@ -15,8 +15,10 @@ from tts_corpus.transcripts.source import read_source
 
 
 class TranscriptSource(Source):
-    def __init__(self, path: Path, options: Options) -> None:
-        paths = {"train": path, "validation": options.validation_transcript, "test": options.test_transcript}
+    def __init__(self, path: Path, options: Options, parts: Mapping[str, Path] | None = None) -> None:
+        """``parts`` are transcripts to read in place of ``path``. Each has a name that ends in its split."""
+        held_out = {"validation": options.validation_transcript, "test": options.test_transcript}
+        paths = {**(parts or {"train": path}), **held_out}
         # A file that an option names, such as --exclude, may lie in the source's folder.
         named = vars(options).values()
         self._read = read = read_source(
@@ -28,14 +30,15 @@ class TranscriptSource(Source):
             folder_speakers=options.folder_speakers,
             not_transcripts=[own for own in named if isinstance(own, Path) and own not in paths.values()],
         )
-        self.layout, self.columns = read.transcripts["train"].layout, read.transcripts["train"].columns
+        first = next(iter(read.transcripts.values()))
+        self.layout, self.columns = first.layout, first.columns
         self.size, self.rejected = len(read.recordings), read.rejected
         found = (name for own in read.transcripts.values() for name in own.extra_columns)
         self.extra_columns = list(dict.fromkeys(found))
         self._kept = [name for name in self.extra_columns if {name, "all"}.intersection(options.keep)]
 
     @classmethod
-    def open(cls, location: Any, options: Options) -> Self:
+    def open(cls, location: Any, options: Options) -> Self | None:
         return cls(Path(location), options)
 
     def batches(self) -> Iterator[pa.Table]:
@@ -57,7 +60,7 @@ class TranscriptSource(Source):
         found = next(recordings, None)
         for split, transcript in self._read.transcripts.items():
             for utterance in transcript.utterances:
-                record = record_of(utterance, split)
+                record = record_of(utterance, split.split()[-1])
                 for name, cell in (utterance.extra or {}).items():
                     record[EXTRA + name] = kept[name].converted(cell)
                 if found and found.utterance.id == utterance.id:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from tts_corpus.building.clips import stored_tokens
 from tts_corpus.building.clips.alignment_files import AlignmentFiles
 from tts_corpus.building.clips.arrays import with_arrays
 from tts_corpus.building.clips.filters import within_limits, without_excluded
@@ -64,13 +65,18 @@ class Catalogue:
         earlier = lineage.clips if lineage else EarlierClips()
         clips = without_excluded(with_audio(intake.read(earlier)), options.exclude, earlier)
         files = AlignmentFiles(clips, settings)
-        self.text = text = text_settings(clips, settings, files) if clips else TextSettings()
+        stored = stored_tokens.stored_text(clips, intake.built, options)
+        text = stored or (text_settings(clips, settings, files) if clips else TextSettings())
+        self.text = text = stored_tokens.with_stored_lexicon(text, intake.built, options)
         self._numbering = Numbering(text, options, lineage.manifest if lineage else None)
 
         clips = with_stored_audio(clips, options.max_seconds, scratch, workers)
         self.earlier_splits = splits_after_renames(splits, clips, earlier)
-        clips = spelling(text).run(clips)
-        clips = with_timings(clips, files, text, settings, workers)
+        if stored and intake.built:
+            clips = stored_tokens.with_stored_tokens(clips, intake.built.manifest, text, options)
+            settings = replace(settings, arrays=stored_tokens.stored_arrays(intake.built, settings))
+        else:
+            clips = with_timings(spelling(text).run(clips), files, text, settings, workers)
         clips = with_speakers(clips)
         clips = self._numbering.checked(clips)
         clips = within_limits(clips, settings, text.eos)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from tts_corpus.building.clips.inheritance import inherited, warn_of_mixing
 from tts_corpus.building.clips.kept import kept_columns, with_kept
 from tts_corpus.building.clips.lineage import EarlierClips
 from tts_corpus.building.clips.mixing import mixed
@@ -24,22 +25,28 @@ class Intake:
     """Opens the sources. ``read`` then gives their clips, and sets the other attributes.
 
     Attributes:
+        built: The only source, if that is a built corpus.
+        settings: Those given, with what a built corpus hands down.
         kept: The extra columns that are stored.
         left_out: The names of the extra columns that are not.
         names: Where there are several sources, their names in the order in which they joined the corpus.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
         self.sources = [open_source(own.location, own.options) for own in settings.sources]
         self.by_name = {own.name: source for own, source in zip(settings.sources, self.sources, strict=True)}
+        self.built = self.sources[0].built if len(self.sources) == 1 else None
+        self.settings = inherited(settings, self.built) if self.built else settings
+        for name, source in self.by_name.items():
+            if source.built and not self.built:
+                warn_of_mixing(name, source.built)
         self.kept, self.left_out, self.names = list[Column](), list[str](), list[str]()
         self.size = sum(source.size for source in self.sources)
 
     def read(self, earlier: EarlierClips | None = None) -> ClipTable:
         """Every clip, even if no audio was found for it."""
         tables = []
-        for source, own in zip(self.sources, self._settings.sources, strict=True):
+        for source, own in zip(self.sources, self.settings.sources, strict=True):
             table = from_records(source.batches(), own.options.language, own.speaker, own.language)
             tables.append(replace(table, rejected=tuple(source.rejected)))
         columns = kept_columns(tables)
@@ -50,9 +57,9 @@ class Intake:
         )
         self._check_kept(extra)
         tables = [with_kept(table, columns) for table in tables]
-        self._lines, self.names = tables[0], []
+        self._lines, self.names = tables[0], self.built.manifest.sources if self.built else []
         if len(tables) > 1:
-            self._lines, self.names = mixed(tables, self._settings.sources, earlier or EarlierClips())
+            self._lines, self.names = mixed(tables, self.settings.sources, earlier or EarlierClips())
         return self._lines
 
     def in_order(self, rejected: Iterable[Rejection], others: Iterable[Rejection] = ()) -> list[Rejection]:
@@ -65,13 +72,13 @@ class Intake:
             rejected = [
                 replace(own, source=own.source or name) for own, name in zip(rejected, names, strict=True)
             ]
-        order = {own.name: place for place, own in enumerate(self._settings.sources)}
+        order = {own.name: place for place, own in enumerate(self.settings.sources)}
         return sorted(
             [*rejected, *others], key=lambda own: (order.get(own.source or "", len(order)), own.line)
         )
 
     def _check_kept(self, extra: Sequence[str]) -> None:
-        asked = {name for own in self._settings.sources for name in own.options.keep} - {"all"}
+        asked = {name for own in self.settings.sources for name in own.options.keep} - {"all"}
         stored = {name for source in self.sources for name in source.columns}
         if absent := sorted(asked.difference(extra, stored)):
             found = f"The extra columns are: {', '.join(extra)}." if extra else "There are no extra columns."

@@ -80,9 +80,10 @@ def are_drawn(rules: Mapping[str, Any]) -> bool:
 
 def assign_splits(clips: ClipTable, rules: Mapping[str, Any], earlier: KnownSplits) -> Splits:
     """The split of each clip. Clips that no rule names keep the split that they have in ``earlier``."""
-    splits, ids = split_numbers(clips.column("split")), clips.column("id")
+    given, ids = split_numbers(clips.column("split")), clips.column("id")
+    splits, fixed = _of_source(given, rules)
     for number, split in _HELD_OUT.items():
-        named = _named(clips, split, rules)
+        named = _named(clips, split, rules) & ~fixed
         if (both := named & (splits != TRAIN) & (splits != number)).any():
             raise CorpusError(
                 f"{ids[both.argmax()]} fits both validation and test. Make the two rules disjoint."
@@ -99,7 +100,27 @@ def assign_splits(clips: ClipTable, rules: Mapping[str, Any], earlier: KnownSpli
         raise CorpusError(
             f"Holding out so many of {len(clips)} usable clips leaves none to train on. Ask for fewer."
         )
+    for number, split in _HELD_OUT.items():
+        if TRAIN in given and (moved := int(((given == number) & (splits != number)).sum())):
+            _log.warning(
+                "An option chooses %s, so %d of the source's own %s clips leave it.", split, moved, split
+            )
     return splits
+
+
+def _of_source(given: Splits, rules: Mapping[str, Any]) -> tuple[Splits, Mask]:
+    """The source's splits, less those that an option chooses anew, and the clips that no rule may move."""
+    splits, fixed = given.copy(), np.zeros(len(given), bool)
+    own = {number: split for number, split in _HELD_OUT.items() if f"{split}_transcript" not in rules}
+    if np.isin(given, list(own)).all():
+        _log.warning("The source has no train split, so its clips are used as one.")
+        return np.zeros_like(given), fixed
+    for number, split in own.items():
+        if any(name.startswith(split) for name in rules):
+            splits[given == number] = TRAIN
+        else:
+            fixed |= given == number
+    return splits, fixed
 
 
 def _named(clips: ClipTable, split: str, rules: Mapping[str, Any]) -> Mask:

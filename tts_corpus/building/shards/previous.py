@@ -14,6 +14,7 @@ from tts_corpus.building.clips.lineage import EarlierClips, Lineage
 from tts_corpus.building.clips.splits import KnownSplits, split_numbers
 from tts_corpus.building.shards.plan import Layout
 from tts_corpus.building.shards.reuse import RECEIPT_SUFFIX, SOUND, KnownShard, read_receipt, sound_keys
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.format import arrow
 from tts_corpus.format.index import frames_column
 from tts_corpus.format.manifest import MANIFEST, PROMPTS, SPLITS, Manifest, Shard, read_manifest
@@ -71,6 +72,13 @@ class Previous:
         return [
             known for known in [*self._listed, *self._staged] if (known.location, known.shard.xxh3) in whole
         ]
+
+
+def lent_shards(corpus: Reader) -> list[KnownShard]:
+    """The shards of features of a corpus that is a source. Each is checked before a row is copied from it."""
+    manifest = corpus.manifest
+    index, *_ = corpus.fetch([manifest.index, *(shard for shard in manifest.shards if shard.recipe_key)])
+    return [known for known in _from_index(index.parent, manifest)[1] if known.shard.recipe_key]
 
 
 def _finished(folder: Path, staging: Path) -> Iterator[KnownShard]:

@@ -38,7 +38,16 @@ class Sharder:
     The failed ones are those whose faults showed only when they were decoded.
     """
 
-    def __init__(self, settings: Settings, previous: Previous, staging: Path, workers: Workers) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        previous: Previous,
+        staging: Path,
+        workers: Workers,
+        lent: Sequence[KnownShard] = (),
+    ) -> None:
+        """Features are also copied from the shards of another corpus that are ``lent``."""
+        self._lent = lent
         self._settings, self._staging, self._workers = settings, staging, workers
         self._layout: Layout = previous.layout
         self._by_key = {known.shard.key: known for known in previous.whole_shards()}
@@ -74,7 +83,7 @@ class Sharder:
         return None
 
     def _jobs(self, work: Sequence[Work]) -> Iterator[ShardJob]:
-        known = list(self._by_key.values())
+        known = [*self._lent, *self._by_key.values()]
         made_by = cache(lambda key: Reusable(own for own in known if own.shard.recipe_key == key))
         for table, plan, configs in work:
             clips = table.read(job_inputs(configs), plan.places)

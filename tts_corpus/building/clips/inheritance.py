@@ -1,0 +1,63 @@
+"""What a build takes over when its source is a built corpus: its settings and its recipes."""
+
+import logging
+from dataclasses import fields, replace
+from pathlib import Path
+
+from tts_corpus.corpus.reader import Reader
+from tts_corpus.errors import OptionError
+from tts_corpus.format.columns import GUIDE, array_column
+from tts_corpus.format.manifest import DEFAULT, Manifest
+from tts_corpus.options.groups import FeatureOptions
+from tts_corpus.options.settings import Settings, chosen_recipes
+
+_log = logging.getLogger(__name__)
+
+
+def inherited(settings: Settings, corpus: Reader) -> Settings:
+    """The corpus's own settings wherever no option is given, and its recipes ahead of the new ones."""
+    manifest, options, given = corpus.manifest, settings.options, settings.given
+    text = manifest.settings
+    own = {name: getattr(text, name) for name in ("normalizer", "language", "unknown", "trim_pauses")}
+    if options.tokens in (None, text.tokens) and not (
+        text.tokens == "letters" and (options.g2p or options.alignments)
+    ):
+        own |= {
+            "eos": text.eos,
+            "speaker_phones": text.speaker_phones,
+            "g2p": text.g2p if text.marks else None,
+        }
+    own |= {"base": corpus.location}
+    options = replace(options, **{name: value for name, value in own.items() if name not in given})
+    recipes = tuple(manifest.recipes.values())
+    if "recipes" in given:
+        recipes = tuple((manifest.recipes | {recipe.name: recipe for recipe in settings.recipes}).values())
+    elif any(field.name in given for field in fields(FeatureOptions)):
+        recipes = chosen_recipes(replace(options, recipes=recipes), {})
+    return replace(settings, options=options, recipes=recipes)
+
+
+def check_apart(corpus: Reader, target: Path) -> None:
+    if Path(corpus.location).resolve() == target.resolve():
+        raise OptionError(
+            f"{target} is a built corpus, and building it from itself could lose clips for good. Give "
+            "another folder as the output, or use tts-corpus rebuild if it was built here."
+        )
+
+
+def warn_of_what_stays_behind(before: Manifest, after: Manifest) -> None:
+    lost = [f"the config {name}" for name in before.features if name not in after.features]
+    for config in before.features.keys() & after.features.keys() - {DEFAULT}:
+        gone = (name for name in before.features[config] if name not in after.features[config])
+        lost += [f"the column {name}" for name in gone if name in (GUIDE, "durations") or array_column(name)]
+    if lost:
+        _log.warning(
+            "Of the source corpus, this one lacks %s. The options that made them bring them back, such as "
+            "--alignments, --array or --prompts.",
+            ", ".join(dict.fromkeys(lost)),
+        )
+
+
+def warn_of_mixing(name: str, corpus: Reader) -> None:
+    if any("durations" in columns for columns in corpus.manifest.features.values()):
+        _log.warning("%s is one of several sources, so its durations are not used. Align it again.", name)

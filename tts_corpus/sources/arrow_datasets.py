@@ -1,0 +1,150 @@
+"""The datasets of the ``datasets`` library as sources: objects in Python, and folders of ``save_to_disk``."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.format import arrow
+from tts_corpus.options.groups import Options
+from tts_corpus.sources.cells import MappedFiles, Scratch, damaged, file_bytes
+from tts_corpus.sources.roles import Roles
+from tts_corpus.sources.source import BATCH_ROWS
+from tts_corpus.sources.split_names import our_split
+from tts_corpus.sources.tables import Held, Parts, TablePart, TableSource, column_at, rates_in
+
+# A streamed batch is in memory with all its audio.
+_STREAMED_ROWS = 32
+
+
+class ArrowPart(TablePart):
+    """Audio stays where it is if ``tables`` are mapped from ``files``. Other audio is copied."""
+
+    def __init__(
+        self, label: str, schema: pa.Schema, tables: Iterable[pa.Table], files: Sequence[str] = ()
+    ) -> None:
+        self.label, self.schema, self._tables, self._files = label, schema, tables, files
+
+    def read(
+        self, roles: Roles, kept: Sequence[str], scratch: Scratch
+    ) -> Iterator[tuple[pa.Table, list[Held]]]:
+        files, content = MappedFiles(self._files), roles.leaves.get("content")
+        for table in filter(len, self._tables):
+            if absent := {*kept, *(leaf[0] for leaf in roles.leaves.values())} - {*table.column_names}:
+                raise CorpusError(f"{self.label} lacks the column {min(absent)} in some of its rows.")
+            rates, held = rates_in(table, roles), list[Held]()
+            for cells in column_at(table, content).chunks if content else ():
+                own = rates[len(held) : len(held) + len(cells)]
+                ranges = files.ranges(cells, own)
+                for at, is_filled in enumerate(arrow.is_valid(cells).tolist()):
+                    try:
+                        held.append(
+                            None
+                            if not is_filled
+                            else ranges[at]
+                            if ranges
+                            else scratch.add(file_bytes(cells[at], own[at]))
+                        )
+                    except ClipError as error:
+                        held.append(error)
+            yield table, held or [None] * len(table)
+
+
+class DatasetSource(TableSource):
+    layout = "Dataset"
+
+    @classmethod
+    def parts(cls, location: Any, options: Options) -> Parts | None:
+        if isinstance(location, Path):
+            return _saved(location)
+        # Whoever has a dataset has imported the library, which takes a second.
+        if (datasets := sys.modules.get("datasets")) is None or isinstance(location, str):
+            return None
+        kinds = (datasets.Dataset, datasets.IterableDataset)
+        if isinstance(location, kinds):
+            location = {our_split(str(location.split).partition("+")[0]) or "train": location}
+        if not isinstance(location, Mapping) or not all(isinstance(own, kinds) for own in location.values()):
+            return None
+        if not location:
+            raise CorpusError("The DatasetDict has no splits.")
+        return {
+            str(split): [_mapped(own) if isinstance(own, datasets.Dataset) else _streamed(own)]
+            for split, own in location.items()
+        }
+
+
+def _mapped(dataset: Any) -> TablePart:
+    """In the Arrow format nothing is decoded or copied, and the rows follow select, shuffle and filter."""
+    if dataset.format["type"] == "custom":
+        logging.getLogger(__name__).warning("The dataset's transform is not applied. Use map for that.")
+    files = [own["filename"] for own in dataset.cache_files]
+    tables = dataset.with_format("arrow").iter(BATCH_ROWS if files else 8 * _STREAMED_ROWS)
+    return ArrowPart("The dataset", dataset.features.arrow_schema, tables, files)
+
+
+def _streamed(dataset: Any) -> TablePart:
+    def streamed() -> Iterator[pa.Table]:
+        try:
+            yield from dataset.with_format("arrow").iter(_STREAMED_ROWS)
+        except ImportError as error:
+            if "torchcodec" not in str(error):
+                raise
+            raise CorpusError(
+                "A step of this stream, such as map or filter, decodes its audio, which needs torchcodec. "
+                'Put cast_column("audio", Audio(decode=False)) before that step.'
+            ) from error
+
+    tables = streamed()
+    if dataset.features:
+        return ArrowPart("The dataset", dataset.features.arrow_schema, tables)
+    if (first := next(tables, None)) is None:
+        raise CorpusError("The dataset has no rows.")
+    return ArrowPart("The dataset", first.schema, chain([first], tables))
+
+
+def _saved(location: Path) -> Parts | None:
+    """Read without the library, whose import would cost more than reading does."""
+    if location.suffix == ".arrow" and location.is_file():
+        return {our_split(location.name) or "train": [_saved_file(location)]}
+    try:
+        if os.path.isfile(location / "dataset_dict.json"):
+            splits = json.loads((location / "dataset_dict.json").read_bytes())["splits"]
+            return {split: _saved_split(location / split) for split in splits} or None
+        if os.path.isfile(location / "state.json") and os.path.isfile(location / "dataset_info.json"):
+            return {our_split(location.name) or "train": _saved_split(location)}
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise damaged(location, error) from error
+    return None
+
+
+def _saved_split(folder: Path) -> list[TablePart]:
+    info, state = (json.loads((folder / name).read_bytes()) for name in ("dataset_info.json", "state.json"))
+    parts = [_saved_file(folder / os.path.basename(own["filename"])) for own in state["_data_files"]]
+    for part in parts:
+        part.schema = part.schema.with_metadata({"huggingface": json.dumps({"info": info})})
+    return parts
+
+
+def _saved_file(path: Path) -> TablePart:
+    def tables() -> Iterator[pa.Table]:
+        try:
+            with pa.memory_map(name) as file:
+                yield from (pa.Table.from_batches([batch]) for batch in pa.ipc.open_stream(file))
+        except (pa.ArrowException, OSError) as error:
+            raise damaged(path, error) from error
+
+    name = os.path.abspath(path)
+    try:
+        with pa.memory_map(name) as file:
+            part = ArrowPart(name, pa.ipc.open_stream(file).schema, tables(), [name])
+    except (pa.ArrowException, OSError) as error:
+        raise damaged(path, error) from error
+    part.homes = (os.path.dirname(name), os.getcwd())
+    return part

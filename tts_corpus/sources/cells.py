@@ -1,0 +1,228 @@
+"""References to audio that lies in a table: in a cell of a Parquet file, or in a range of an Arrow file."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from tts_corpus.audio.containers.wav import pack
+from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.format import arrow
+from tts_corpus.sources.references import AudioReference
+
+# So few that they are still in the processor's cache when they are hashed, which halves the cost of reading.
+_CELLS_AT_ONCE = 2
+_MAX_CHANNELS = 64
+
+
+def is_binary(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def open_parquet(path: str) -> pq.ParquetFile:
+    """Opened so that a page at a time is read, however large the row groups are."""
+    return pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False)
+
+
+def file_bytes(cell: pa.Scalar, sample_rate: int | None) -> bytes:
+    """A cell of bytes as it is, and one of decoded samples as a WAV file. Raises ClipError."""
+    if not cell.is_valid:
+        raise ClipError("missing_audio", "its audio cell is empty")
+    if is_binary(cell.type):
+        return bytes(cell.as_py())
+    values, rows = cell.values, 1
+    if is_list(values.type):
+        if len({len(row) for row in values}) > 1:
+            raise ClipError("not_audio", "the channels of its array differ in length")
+        values, rows = values.flatten(), len(values) or 1
+    if values.null_count:
+        raise ClipError("nan_samples", "its array has null samples")
+    samples = arrow.numbers(values).reshape(rows, len(values) // rows)
+    return wav_bytes(samples.T if rows <= samples.shape[1] else samples, sample_rate)
+
+
+def wav_bytes(samples: NDArray[Any], sample_rate: int | None) -> bytes:
+    """[samples, channels] as 16-bit WAV where that loses nothing, and otherwise as 32-bit floats."""
+    if not samples.size:
+        raise ClipError("empty_audio", "its array has no samples")
+    channels = samples.shape[1]
+    if not sample_rate or not 0 < sample_rate < 1 << 23 or channels > _MAX_CHANNELS:
+        raise ClipError("not_audio", f"its array has {channels} channels and the rate {sample_rate}")
+    with np.errstate(invalid="ignore", over="ignore"):
+        scaled = samples * np.float32(32768) if samples.dtype.kind == "f" else samples
+        stored = scaled.astype("<i2")
+        if not np.array_equal(stored, scaled):
+            stored = samples.astype("<f4")
+    return pack(stored, sample_rate)
+
+
+@dataclass(frozen=True)
+class ByteRange(AudioReference):
+    """So many bytes of a file. They are an audio file, or else mono samples of ``dtype``."""
+
+    path: str
+    offset: int
+    size: int
+    dtype: str | None = None
+    sample_rate: int | None = None
+
+    def __str__(self) -> str:
+        return self.path
+
+    def read(self, max_seconds: float | None = None) -> bytes:
+        try:
+            with open(self.path, "rb", buffering=0) as file:
+                file.seek(self.offset)
+                data = file.read(self.size)
+        except FileNotFoundError as error:
+            raise self.moved("vanished") from error
+        if len(data) < self.size:
+            raise self.moved("changed")
+        return wav_bytes(np.frombuffer(data, self.dtype)[:, None], self.sample_rate) if self.dtype else data
+
+
+@dataclass(frozen=True)
+class ParquetColumn:
+    """``leaf`` is a column, or a column and its field. ``visit`` is new each time a source is opened."""
+
+    path: str
+    leaf: tuple[str, ...]
+    visit: str
+
+
+class _Cursor(threading.local):
+    """Reads forward through one row group. Jobs ask for clips in order, so it seldom has to start again."""
+
+    def __init__(self) -> None:
+        self._place: tuple[ParquetColumn, int] | None = None
+        self._start, self._cells = 0, pa.nulls(0)
+        self._batches: Iterator[pa.RecordBatch] = iter(())
+
+    def cell(self, column: ParquetColumn, group: int, row: int) -> pa.Scalar:
+        place, self._place = self._place, None  # A failure leaves it nowhere.
+        if place != (column, group) or row < self._start:
+            self._batches = iter(())  # Frees the last page before the next is read.
+            if place is None or place[0] != column:
+                self._file = open_parquet(column.path)
+            self._start, self._cells = 0, pa.nulls(0)
+            self._rows = self._file.metadata.row_group(group).num_rows
+            names = [".".join(column.leaf)]
+            self._batches = self._file.iter_batches(_CELLS_AT_ONCE, [group], names, use_threads=False)
+        while row >= self._start + len(self._cells):
+            self._start += len(self._cells)
+            self._cells = next(self._batches)[0]
+        if self._start + len(self._cells) == self._rows:
+            self._batches = iter(())
+        self._place = column, group
+        return (self._cells.flatten()[0] if column.leaf[1:] else self._cells)[row - self._start]
+
+
+_cursor = _Cursor()
+
+
+@dataclass(frozen=True)
+class ParquetCell(AudioReference):
+    column: ParquetColumn
+    group: int
+    row: int
+    sample_rate: int | None = None
+    is_slow_to_seek: bool = False  # Its row group is large, and has to be read from its start.
+
+    def __str__(self) -> str:
+        return self.column.path
+
+    def read(self, max_seconds: float | None = None) -> bytes:
+        try:
+            cell = _cursor.cell(self.column, self.group, self.row)
+        except FileNotFoundError as error:
+            raise self.moved("vanished") from error
+        except (pa.ArrowException, OSError, StopIteration) as error:
+            raise damaged(self.column.path, error) from error
+        return file_bytes(cell, self.sample_rate)
+
+
+def damaged(path: object, error: Exception) -> CorpusError:
+    return CorpusError(
+        f"{path} is damaged or cut short ({str(error).strip()[:200]}). Copy or download it again."
+    )
+
+
+class Scratch:
+    """One temporary file for audio that no other file holds, for workers to read. It goes with this."""
+
+    def __init__(self) -> None:
+        self._file: Any = None
+
+    def add(self, data: bytes) -> ByteRange:
+        try:
+            if self._file is None:
+                self._file = tempfile.NamedTemporaryFile(prefix="tts-corpus-audio-")  # noqa: SIM115
+            offset = self._file.tell()
+            self._file.write(data)
+            self._file.flush()
+        except OSError as error:
+            raise CorpusError(
+                f"The audio cannot be held in {tempfile.gettempdir()} ({error.strerror}). Free some space, "
+                "or set TMPDIR to another folder."
+            ) from error
+        return ByteRange(self._file.name, offset, len(data))
+
+
+class MappedFiles:
+    """Finds the cells of memory-mapped Arrow tables in their files, without reading them."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._by_size: dict[int, list[str]] = {}
+        for path in filter(os.path.isfile, dict.fromkeys(paths)):
+            self._by_size.setdefault(os.path.getsize(path), []).append(path)
+        self._found: dict[int, tuple[pa.Buffer, str | None]] = {}
+
+    def ranges(self, cells: pa.Array, rates: Sequence[int | None]) -> list[ByteRange] | None:
+        """None unless the cells are bytes or mono samples that lie in one of the files."""
+        kind, dtype, width, skipped = cells.type, None, 1, 0
+        if kind in (pa.binary(), pa.large_binary()):
+            data = cells.buffers()[2]
+        elif isinstance(kind, pa.ListType | pa.LargeListType) and not is_list(kind.value_type):
+            if cells.values.null_count:
+                return None
+            samples = arrow.numbers(cells.values)
+            data, dtype, width = cells.values.buffers()[1], samples.dtype.str, samples.itemsize
+            skipped = cells.values.offset * width
+        else:
+            return None
+        if not data or not (found := self._place_of(data)):
+            return None
+        path, start = found
+        is_large = pa.types.is_large_binary(kind) or pa.types.is_large_list(kind)
+        ends = np.frombuffer(cells.buffers()[1], "i8" if is_large else "i4", cells.offset + len(cells) + 1)
+        edges = [start + skipped + end * width for end in ends[cells.offset :].tolist()]
+        return [
+            ByteRange(path, edges[n], edges[n + 1] - edges[n], dtype, rate) for n, rate in enumerate(rates)
+        ]
+
+    def _place_of(self, data: pa.Buffer) -> tuple[str, int] | None:
+        whole = data
+        while whole.parent is not None:
+            whole = whole.parent
+        if whole.size not in self._by_size:
+            return None
+        offset = data.address - whole.address
+        if whole.address not in self._found:
+            # Only its size names a mapping's file, so some of its audio must be there, and in no other file.
+            sample = data[: 1 << 20].to_pybytes()
+            paths = self._by_size[whole.size]
+            paths = [path for path in paths if ByteRange(path, offset, len(sample)).read() == sample]
+            self._found[whole.address] = whole, paths[0] if len(paths) == 1 else None
+        path = self._found[whole.address][1]
+        return (path, offset) if path else None

@@ -1,0 +1,188 @@
+"""A dataset on the Hugging Face Hub as a source: hf://datasets/org/name[@revision][/path]."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from tts_corpus import progress
+from tts_corpus.corpus.reader import Reader
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format.manifest import CARD, DEFAULT, MANIFEST
+from tts_corpus.options.groups import Options
+from tts_corpus.sources.audiofolder import AudioFolderSource
+from tts_corpus.sources.built import BuiltSource
+from tts_corpus.sources.data_files import METADATA, TABLES, by_split, matching
+from tts_corpus.sources.lhotse_files import find_manifests
+from tts_corpus.sources.parquet import ParquetPart, ParquetSource, parts_in
+from tts_corpus.sources.roles import find_roles
+from tts_corpus.sources.source import Source
+from tts_corpus.sources.split_names import our_split
+from tts_corpus.transcripts.names import is_audio
+
+_LOCATION = re.compile(
+    r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)"
+    r"(?:@(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(?P<path>.*))?"
+)
+_DOWNLOADS = 8
+_LISTS = (
+    ".csv",
+    ".tsv",
+    ".psv",
+    ".txt",
+    ".lab",
+    ".list",
+    ".jsonl",
+    ".json",
+    ".jsonl.gz",
+    ".json.gz",
+    ".xlsx",
+)
+_TABLES_AS_TEXT = (".csv", ".tsv", ".jsonl")
+
+Opener = Callable[[Path, Options], Source]
+
+
+class Snapshot:
+    """One commit of a repository. Its files come into the Hub client's cache when they are asked for."""
+
+    def __init__(self, location: str) -> None:
+        from huggingface_hub import HfApi
+
+        from tts_corpus.corpus.hub_errors import explained
+
+        if not (match := _LOCATION.fullmatch(location)):
+            raise OptionError(f"{location} is not of the form hf://datasets/org/name[@revision][/path].")
+        self.repo, self.path = match["repo"], (match["path"] or "").strip("/")
+        revision = unquote(match["revision"]) if match["revision"] else None
+        with explained(f"{self.repo}@{revision}" if revision else self.repo):
+            self.commit = str(HfApi().dataset_info(self.repo, revision=revision).sha)
+            self.names = HfApi().list_repo_files(self.repo, repo_type="dataset", revision=self.commit)
+        self.pinned = f"hf://datasets/{self.repo}@{self.commit}/{self.path}".rstrip("/")
+
+    def corpus(self) -> Reader | None:
+        """The built corpus that it is, if it is one."""
+        is_built = MANIFEST in self.names and any(name.startswith(f"{DEFAULT}/") for name in self.names)
+        return Reader(f"{self.repo}@{self.commit}") if is_built and not self.path else None
+
+    def fetch(self, names: Sequence[str]) -> Path:
+        """The folder that these files, of which there must be some, are then in."""
+        from huggingface_hub import hf_hub_download
+
+        from tts_corpus.corpus.hub_errors import explained
+
+        def download(name: str) -> Path:
+            path = hf_hub_download(self.repo, name, repo_type="dataset", revision=self.commit)
+            return Path(path).parents[name.count("/")]
+
+        pool = ThreadPoolExecutor(_DOWNLOADS)
+        try:
+            with explained(self.repo), progress.task("Downloading", len(names)) as advance:
+                for folder in pool.map(download, names):  # noqa: B007
+                    advance(1)
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return folder
+
+
+def is_on_hub(location: object) -> bool:
+    return isinstance(location, str) and location.startswith("hf://")
+
+
+def open_snapshot(location: str, options: Options, open_local: Opener) -> Source:
+    """Downloads only the files of the chosen subset or path, and reads them as a folder's would be."""
+    snapshot = Snapshot(location)
+    source = (
+        BuiltSource(reader, options)
+        if (reader := snapshot.corpus())
+        else _of_files(snapshot, options, open_local)
+    )
+    source.layout = f"{source.layout} at {snapshot.pinned}"
+    return source
+
+
+def _of_files(snapshot: Snapshot, options: Options, open_local: Opener) -> Source:
+    names = [name for name in snapshot.names if not any(part.startswith(".") for part in name.split("/"))]
+    chosen = matching(names, [snapshot.path]) if snapshot.path else names
+    if not chosen:
+        top = ", ".join(sorted({name.partition("/")[0] for name in names})[:20]) or "nothing"
+        raise CorpusError(f"{snapshot.repo} has no {snapshot.path or 'files'}. At its top it holds {top}.")
+    card = snapshot.fetch([CARD]) / CARD if CARD in names and (options.subset or not snapshot.path) else None
+    audio = [name for name in names if is_audio(name)]
+    tables = [name for name in chosen if name.lower().endswith(TABLES)]
+    if tables and not (audio and any(posixpath.basename(name) in METADATA[:2] for name in chosen)):
+        tables = [name for name in tables if posixpath.basename(name) in METADATA] or tables
+        splits = by_split(tables, card, options.subset)
+        files = [name for own in splits.values() for name in own]
+        # The first file shows whether the rest is worth downloading.
+        root = snapshot.fetch(files[:1])
+        first = ParquetPart(root / files[0], root)
+        if first.holds_audio(find_roles(first.schema, options.columns, snapshot.repo)):
+            audio = []
+        elif posixpath.basename(files[0]) in METADATA:
+            audio = matching(audio, [posixpath.dirname(name) or "*" for name in files])
+        snapshot.fetch(files + audio)
+        source: Source = ParquetSource.of(parts_in(root, splits), options)
+    elif saved := [name for name in chosen if name.endswith(".arrow")]:
+        root = snapshot.fetch(saved + [name for name in chosen if name.endswith(".json")])
+        source = open_local(root / snapshot.path, options)
+    elif audio or (options.audio_dir and any(name.endswith(_LISTS) for name in chosen)):
+        root, source = _of_audio(snapshot, chosen, card, options, open_local)
+    else:
+        raise _no_clips(snapshot.repo, chosen)
+    _check_inside(source, root, options, snapshot.repo)
+    return source
+
+
+def _of_audio(
+    snapshot: Snapshot, chosen: Sequence[str], card: Path | None, options: Options, open_local: Opener
+) -> tuple[Path, Source]:
+    splits = by_split(
+        [name for name in chosen if is_audio(name) or name.endswith(_LISTS)], card, options.subset
+    )
+    wanted = {name: split for split, names in splits.items() for name in names}
+    # A card may name only the audio, whose metadata is in a folder above it, or only the lists.
+    for name in (name for name in chosen if posixpath.basename(name) in METADATA and name not in wanted):
+        folder = name.removesuffix(posixpath.basename(name))
+        if below := {split for own, split in wanted.items() if own.startswith(folder)}:
+            wanted[name] = below.pop() if len(below) == 1 else "train"
+    audio = [] if any(map(is_audio, wanted)) else list(filter(is_audio, snapshot.names))
+    root = snapshot.fetch([*wanted, *audio])
+    lists = [name for name in wanted if posixpath.basename(name) in METADATA]
+    lists = lists or [
+        name for name in wanted if name.endswith(_TABLES_AS_TEXT) and (audio or our_split(name))
+    ]
+    if not lists or find_manifests(root / lists[0]):
+        return root, open_local(root / snapshot.path, replace(options, subset=None))
+    by_name = {
+        split: own
+        for split in dict.fromkeys(wanted.values())
+        if (own := [one for one in lists if wanted[one] == split])
+    }
+    return root, AudioFolderSource(root, by_name, options)
+
+
+def _check_inside(source: Source, root: Path, options: Options, repo: str) -> None:
+    """A stranger's list must not put this machine's files into a corpus that may then be published."""
+    own = [path.parent for path in (options.validation_transcript, options.test_transcript) if path]
+    allowed = [path.resolve() for path in (root, options.audio_dir, *own) if path]
+    for batch in source.batches():
+        for folder in {os.path.dirname(path) for path in batch["path"].to_pylist() if path}:
+            if not any(map(Path(folder).resolve().is_relative_to, allowed)):
+                raise CorpusError(
+                    f"{repo} names audio in {folder}, which is outside the repository. If you mean to use "
+                    "those files, give that folder as --audio-dir."
+                )
+
+
+def _no_clips(repo: str, names: Sequence[str]) -> CorpusError:
+    kinds = ", ".join(sorted({posixpath.splitext(name)[1] or name for name in names})[:10])
+    return CorpusError(
+        f"{repo} has no Parquet files and no audio files, only {kinds}. Archives are not unpacked and "
+        f"scripts are never run. Try the Hub's Parquet copy, hf://datasets/{repo}@refs/convert/parquet, "
+        "or load the dataset in Python and give that to tts_corpus.build."
+    )

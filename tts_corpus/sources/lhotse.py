@@ -1,0 +1,251 @@
+"""Lhotse's manifests as a source: cuts, or recordings with supervisions. Each supervision is a clip."""
+
+import json
+import marshal
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import soundfile
+
+from tts_corpus.errors import ClipError, OptionError
+from tts_corpus.format.arrow import Row
+from tts_corpus.options.groups import Options
+from tts_corpus.sources.cells import wav_bytes
+from tts_corpus.sources.lhotse_files import Manifests, entries, find_manifests
+from tts_corpus.sources.listed import AudioFinder, Batch, ListedSource
+from tts_corpus.sources.references import AudioReference
+from tts_corpus.sources.roles import parse_roles
+from tts_corpus.sources.source import BATCH_ROWS
+from tts_corpus.sources.tables import said_in
+from tts_corpus.transcripts.columns import heading_columns
+
+_ROLES = ("id", "raw_text", "text", "phones", "speaker", "language", "durations")
+_STRUCTURE = ("recording_id", "start", "duration", "channel", "custom")
+# Lhotse rounds times to samples, or to a few decimals.
+_WHOLE_SECONDS = 0.001
+
+
+@dataclass(frozen=True)
+class Channels(AudioReference):
+    """Some channels of a file, where the others may hold another speaker."""
+
+    path: str
+    channels: tuple[int, ...]
+    start_seconds: float
+    seconds: float
+
+    def __str__(self) -> str:
+        return self.path
+
+    def read(self, max_seconds: float | None = None) -> bytes:
+        if max_seconds is not None and self.seconds > max_seconds:
+            raise ClipError("too_long", f"it lasts {self.seconds:.2f} s, over the limit of {max_seconds:g} s")
+        try:
+            with soundfile.SoundFile(self.path) as file:
+                rate = file.samplerate
+                if self.start_seconds + self.seconds > file.frames / rate + 0.01:
+                    raise ClipError(
+                        "bad_span", f"it ends after its recording, which lasts {file.frames / rate:.2f} s"
+                    )
+                file.seek(round(self.start_seconds * rate))
+                samples = file.read(round(self.seconds * rate), "float32", always_2d=True)
+                return wav_bytes(samples[:, self.channels], rate)
+        except (soundfile.LibsndfileError, IndexError) as error:
+            raise ClipError(
+                "not_audio", f"its channel {self.channels[0]} cannot be read: {error}".replace(self.path, "")
+            ) from error
+
+
+class LhotseSource(ListedSource):
+    def __init__(self, splits: Mapping[str, Sequence[Manifests]], options: Options) -> None:
+        has_cuts = next(iter(splits.values()))[0].recordings is None
+        self.layout = "Lhotse cuts" if has_cuts else "Lhotse recordings and supervisions"
+        self._options, self._used, self._unused = options, dict[str, str](), dict[str, None]()
+        self._given = parse_roles(options.columns, [], "")
+        if other := [role for role in self._given if role not in _ROLES]:
+            raise OptionError(
+                f"A Lhotse manifest gives the {other[0]} itself. --columns can name: {', '.join(_ROLES)}."
+            )
+        self._roles = lru_cache(256)(self._roles_of)
+        super().__init__({name: self._read_split(own) for name, own in splits.items()})
+        if absent := [name for name in self._given.values() if name and name not in self._used.values()]:
+            fields = ", ".join([*self._used.values(), *self._unused])
+            raise OptionError(
+                f"--columns names {absent[0]!r}, and no supervision has it. Their fields are {fields}."
+            )
+        self.columns = [role if role == name else f"{role}={name}" for role, name in self._used.items()]
+        self.extra_columns = list(self._unused)
+
+    @classmethod
+    def open(cls, location: Any, options: Options) -> Self | None:
+        if not (splits := find_manifests(location)):
+            return None
+        for split in ("validation", "test"):
+            if path := getattr(options, f"{split}_transcript"):
+                if not (more := find_manifests(path)):
+                    raise OptionError(
+                        f"--{split}-transcript {path} must be a Lhotse manifest, as the source is."
+                    )
+                splits.setdefault(split, []).extend(chain.from_iterable(more.values()))
+        return cls(splits, options)
+
+    def _read_split(self, manifests: Sequence[Manifests]) -> Iterator[Batch]:
+        lines, keep = count(1), self._options.keep
+        for own in manifests:
+            # Lhotse counts a relative path from the working folder, which often was just above the manifests.
+            folder = os.path.abspath(own.clips.parent)
+            homes = [folder, os.getcwd(), *map(str, Path(folder).parents[:2])]
+            finder = AudioFinder(homes, self._options.audio_dir)
+            clips = (self._record(clip, finder, next(lines)) for clip in _clips(own))
+            while batch := list(islice(clips, BATCH_ROWS)):
+                names = [name for name in self._unused if name in keep or "all" in keep]
+                yield (
+                    [row for row, _ in batch],
+                    {name: _column([more.get(name) for _, more in batch]) for name in names},
+                )
+
+    def _roles_of(self, names: tuple[str, ...]) -> dict[str, str]:
+        free = [name for name in names if name not in self._given.values()]
+        found = {role: name for role, name in zip(heading_columns(free), free, strict=True) if role in _ROLES}
+        found |= {name: name for name in ("id", "speaker", "language") if name in free}
+        return {role: name for role, name in (found | self._given).items() if name in names}
+
+    def _record(self, clip: "_Clip | ClipError", finder: AudioFinder, line: int) -> tuple[Row, Row]:
+        if isinstance(clip, ClipError):
+            return {"id": "", "line": line, "fault": clip}, {}
+        roles = self._roles(tuple(clip.fields))
+        unused = {name: cell for name, cell in clip.fields.items() if name not in roles.values()}
+        self._used |= roles
+        self._unused |= dict.fromkeys(unused)
+        cells = {role: clip.fields[name] for role, name in roles.items()}
+        row = {"id": str(cells.get("id", clip.fields["id"])), "line": line}
+        try:
+            row |= said_in(cells | {"seconds": clip.seconds})
+            row |= _audio(clip, finder, row)
+        except ClipError as error:
+            row["fault"] = ClipError(error.reason, error.detail)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            row["fault"] = _malformed(error)
+        return row, unused
+
+
+@dataclass(frozen=True)
+class _Clip:
+    """``start_seconds`` counts from the start of ``recording``, which is a fault if none can be used."""
+
+    fields: Row
+    recording: Row | ClipError
+    start_seconds: float
+    seconds: float
+    channel: int | list[int]
+
+
+def _clips(manifests: Manifests) -> Iterator[_Clip | ClipError]:
+    recordings = {
+        own.get("id"): marshal.dumps(own)
+        for own in (entries(manifests.recordings) if manifests.recordings else ())
+        if isinstance(own, dict)
+    }
+    unused = set(recordings)
+    for entry in entries(manifests.clips):
+        try:
+            if isinstance(entry, ClipError):
+                yield entry
+            elif manifests.recordings:
+                unused.discard(name := entry["recording_id"])
+                absent = ClipError("missing_audio", f"{manifests.recordings.name} has no recording {name}")
+                yield _clip(entry, {}, marshal.loads(recordings[name]) if name in recordings else absent)
+            else:
+                yield from _of_cut(entry)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            yield _malformed(error)
+    for name in filter(unused.__contains__, recordings):
+        yield _Clip({"id": name}, ClipError("missing_text", "the recording has no supervision"), 0, 0, 0)
+
+
+def _of_cut(cut: Row) -> list[_Clip]:
+    if "sources" in cut:  # A recording alone.
+        cut = {"id": cut["id"], "duration": cut["duration"], "recording": cut}
+    if "tracks" in cut or cut.get("type") == "PaddingCut":
+        advice = "give the cuts as they were before mixing or padding, or save their audio with save_audios"
+        return [
+            _Clip({"id": cut["id"]}, ClipError("mixed_cut", f"no file holds this cut; {advice}"), 0, 0, 0)
+        ]
+    recording = cut.get("recording") or ClipError("missing_audio", "the cut has no recording")
+    whole = {"id": cut["id"], "start": 0, "duration": cut["duration"]}
+    return [_clip(own, cut, recording) for own in cut.get("supervisions") or [whole]]
+
+
+def _clip(supervision: Row, cut: Row, recording: Row | ClipError) -> _Clip:
+    fields = {name: cell for name, cell in supervision.items() if name not in _STRUCTURE}
+    custom = (cut.get("custom") or {}) | (supervision.get("custom") or {})
+    fields = {
+        "id": supervision["id"],
+        **fields,
+        **{name: cell for name, cell in custom.items() if name not in fields},
+    }
+    start = round(float(cut.get("start", 0)) + float(supervision["start"]), 8)
+    channel: Any = supervision.get("channel", cut.get("channel", []))
+    return _Clip(fields, recording, start, float(supervision["duration"]), channel)
+
+
+def _audio(clip: _Clip, finder: AudioFinder, row: Row) -> Row:
+    if isinstance(recording := clip.recording, ClipError):
+        raise recording
+    # A build resamples anyway, and the times stay true.
+    if changes := [own["name"] for own in recording.get("transforms") or () if own["name"] != "Resample"]:
+        raise ClipError(
+            "transformed_audio",
+            f"Lhotse changes this audio as it reads it ({changes[0]}); save it first with save_audios",
+        )
+    if not (clip.start_seconds >= -_WHOLE_SECONDS and 0 < clip.seconds < math.inf):
+        raise ClipError("bad_span", f"it starts at {clip.start_seconds} s and lasts {clip.seconds} s")
+    wanted = (clip.channel if isinstance(clip.channel, list) else [clip.channel]) or recording["sources"][0][
+        "channels"
+    ]
+    # Where each microphone has a file of its own, the first is used.
+    source = next((own for own in recording["sources"] if wanted[0] in own["channels"]), None)
+    if source is None:
+        raise ClipError("missing_audio", f"its recording has no channel {wanted[0]}")
+    if source["type"] == "command":
+        raise ClipError("audio_command", "the audio is a shell command, which is never run; give a path")
+    if source["type"] == "url":
+        raise ClipError("audio_url", "the audio is a URL, which is never fetched; download it first")
+    if source["type"] != "file":
+        raise ClipError(
+            "missing_audio",
+            f"its audio is in no file but in {source['type']}; save it first with save_audios",
+        )
+    path, name = finder.find(source["source"], row["id"], row["speaker"])
+    found: Row = {"path": path, "name": name}
+    start, end = max(clip.start_seconds, 0), round(clip.start_seconds + clip.seconds, 8)
+    if len(channels := tuple(at for at, own in enumerate(source["channels"]) if own in wanted)) < len(
+        source["channels"]
+    ):
+        found["reference"] = Channels(path, channels, start, clip.seconds).packed()
+        found["name"] = f"{row['id'].replace('/', '_')}.wav"
+    elif start > _WHOLE_SECONDS or abs(end - recording["duration"]) > _WHOLE_SECONDS:
+        found |= {"start": start, "end": end}
+    return found
+
+
+def _malformed(error: Exception) -> ClipError:
+    fault = f"it has no {error}" if isinstance(error, KeyError) else "a field has the wrong type"
+    return ClipError("bad_line", f"this is not what Lhotse writes: {fault}")
+
+
+def _column(cells: list[Any]) -> pa.Array:
+    """Values of mixed types become text."""
+    try:
+        return pa.array(cells)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(
+            [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
+        )

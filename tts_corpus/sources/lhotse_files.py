@@ -1,0 +1,123 @@
+"""Recognising Lhotse's manifests, pairing them, and reading their entries."""
+
+import gzip
+import json
+import os
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.format.arrow import Row
+from tts_corpus.sources.cells import damaged
+from tts_corpus.sources.split_names import our_split
+from tts_corpus.transcripts.columns import heading_columns
+
+_SUFFIX = re.compile(r"\.jsonl?(\.gz)?$")
+_KIND = re.compile(r"cuts|recordings|supervisions")
+_HEAD_CHARACTERS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Manifests:
+    """``clips`` holds supervisions if there are ``recordings``, and otherwise cuts or bare recordings."""
+
+    clips: Path
+    recordings: Path | None = None
+
+
+def find_manifests(location: Path) -> dict[str, list[Manifests]]:
+    """By split. Empty if ``location`` is neither a manifest nor a folder of them. Cuts are preferred."""
+    if location.is_dir():
+        if os.path.isfile(location / "metadata.csv"):
+            return {}
+        paths = [
+            location / name for name in sorted(os.listdir(location)) if _KIND.search(name) and name[0] != "."
+        ]
+    else:
+        paths = [location]
+    kinds = {path: kind for path in paths if _SUFFIX.search(path.name) and (kind := _kind_of(path))}
+    cut = {_part_of(path) for path, kind in kinds.items() if kind == "cuts"}
+    is_split = any(our_split(path.name) for path in kinds)
+    splits: dict[str, list[Manifests]] = {}
+    for path, kind in kinds.items():
+        split = our_split(path.name) or (_part_of(path) if is_split else "train")
+        if kind == "cuts":
+            found: Manifests | None = Manifests(path)
+        elif _part_of(path) in cut or (cut and not our_split(path.name)):
+            continue
+        else:
+            found = _paired(path, kind, is_named=path == location)
+        if found and found not in splits.setdefault(split, []):
+            splits[split].append(found)
+    return splits
+
+
+def _paired(path: Path, kind: str, is_named: bool) -> Manifests | None:
+    other = "recordings" if kind == "supervisions" else "supervisions"
+    stem = _SUFFIX.sub("", path.name).replace(kind, other)
+    others = [own for own in sorted(path.parent.iterdir()) if _SUFFIX.search(own.name) and own != path]
+    twins = [own for own in others if _SUFFIX.sub("", own.name) == stem]
+    if not twins and (kind == "supervisions" or is_named):
+        twins = [own for own in others if (other in own.name or len(others) < 20) and _kind_of(own) == other]
+    if len(twins) == 1 or (twins and _SUFFIX.sub("", twins[0].name) == stem):
+        return Manifests(path, twins[0]) if kind == "supervisions" else Manifests(twins[0], path)
+    if kind == "supervisions" or twins:
+        raise CorpusError(
+            f"{path} holds Lhotse {kind}, which need their {other}. Put those beside it as "
+            f"{stem}.jsonl.gz, with {kind} in its own name, or give a manifest of cuts."
+        )
+    return None if not is_named and any(other in own.name for own in others) else Manifests(path)
+
+
+def _part_of(path: Path) -> str:
+    """Recipes write CORPUS_cuts_PART."""
+    before, *after = _KIND.split(_SUFFIX.sub("", path.name))
+    return "".join(after).strip("_-.") or before.strip("_-.") or "train"
+
+
+def _kind_of(path: Path) -> str | None:
+    """From the keys near its start, so that a file of another kind is left to the reader of transcripts."""
+    try:
+        with _opened(path) as file:
+            head = file.read(_HEAD_CHARACTERS)
+    except (OSError, EOFError, zlib.error) as error:
+        if _KIND.search(path.name) and path.is_file():
+            raise damaged(path, error) from error
+        return None
+    keys = set(re.findall(r'"(\w+)"\s*:', head))
+    if re.search(r'"type"\s*:\s*"\w*Cut"', head) or {"supervisions", "recording_id", "start"} <= keys:
+        return "cuts"
+    if {"sources", "channels", "sampling_rate", "num_samples"} <= keys:
+        return "recordings"
+    names_audio = any(role == "audio" for role in heading_columns(sorted(keys)))
+    is_like = {"id", "recording_id", "start", "duration", "channel"} <= keys
+    return "supervisions" if is_like and ("supervisions" in path.name or not names_audio) else None
+
+
+def _opened(path: Path) -> TextIO:
+    with path.open("rb") as file:
+        is_packed = file.read(2) == b"\x1f\x8b"
+    opener: Any = gzip.open if is_packed else open
+    return cast(TextIO, opener(path, "rt", encoding="utf-8-sig", errors="replace"))
+
+
+def entries(path: Path) -> Iterator[Row | ClipError]:
+    """A line at a time. Only the older form, which is one JSON array, is read whole."""
+    try:
+        with _opened(path) as file:
+            first = file.readline()
+            if first.lstrip().startswith("["):
+                yield from json.loads(first + file.read())
+                return
+            for line in filter(str.strip, chain([first], file)):
+                try:
+                    yield json.loads(line)
+                except (ValueError, RecursionError) as error:
+                    yield ClipError("bad_line", f"a line of {path.name} is not valid JSON: {error}")
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        raise damaged(path, error) from error

@@ -1,0 +1,162 @@
+"""ListedSource: a source that is read once into a temporary file, where its ids are then made unique."""
+
+import logging
+import os
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+
+from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.format import arrow
+from tts_corpus.format.arrow import Row
+from tts_corpus.sources.source import EXTRA, RECORD, Source
+from tts_corpus.sources.split_names import in_order, our_split, warn_of_unknown
+from tts_corpus.transcripts.ids import repeated, settle_ids
+from tts_corpus.transcripts.locate import Locator
+from tts_corpus.transcripts.names import publishable
+from tts_corpus.transcripts.records import Transcript, Utterance
+from tts_corpus.transcripts.spool import Spool
+from tts_corpus.transcripts.tree import Tree, relative
+
+# Records, and the kept columns of the same clips. Beside the cells of RECORD, a record may have a ``fault``,
+# which is the ClipError that rejects it, and a ``folder`` that can tell its id from an equal one.
+Batch = tuple[list[Row], Mapping[str, pa.Array]]
+
+_SAID = ("text", "phones", "speaker", "language", "frame_counts", "start", "end")
+
+
+class ListedSource(Source):
+    """``splits`` has the batches of each split, under the source's own name for it."""
+
+    def __init__(self, splits: Mapping[str, Iterable[Batch]], repeat_advice: str = "") -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._kept = pa.schema([])
+        self._offsets = {name: list(map(self._write, splits[name])) for name in in_order(splits)}
+        twins = repeated((row["id"], _said(row)) for name in self._offsets for row in self._rows(name))
+        listed = [
+            Transcript(Path(name), "", (), Spool(self._utterances(name, twins)), []) for name in self._offsets
+        ]
+        self._settled = dict(zip(self._offsets, settle_ids(listed, Spool, shared_audio=True), strict=True))
+        self.size, self.rejected, names = 0, list[Rejection](), set()
+        for name, transcript in self._settled.items():
+            prefix = f"{name}: " * (len(splits) > 1)
+            self.rejected += transcript.rejected
+            for rows, _ in self._unique(name):
+                for row in filter(None, rows):
+                    names.add(row["split"])
+                    if fault := row.get("fault"):
+                        self.rejected.append(
+                            Rejection(row["line"], row["id"], fault.reason, prefix + fault.detail)
+                        )
+                    self.size += not fault
+        warn_of_unknown(names)
+        repeats = sum(len(transcript.rejected) for transcript in self._settled.values())
+        if repeat_advice and repeats > self.size / 10:
+            logging.getLogger(__name__).warning(
+                "%d clips are left out for their repeated ids. %s", repeats, repeat_advice
+            )
+
+    def batches(self) -> Iterator[pa.Table]:
+        for name in self._offsets:
+            for rows, kept in self._unique(name):
+                if not (places := [place for place, row in enumerate(rows) if row and row["id"]]):
+                    continue
+                records = [rows[at] | {"split": our_split(rows[at]["split"]) or "train"} for at in places]
+                table = arrow.from_rows(records, RECORD)
+                for field in self._kept:
+                    cells = (
+                        kept[field.name].cast(field.type)
+                        if field.name in kept
+                        else pa.nulls(len(rows), field.type)
+                    )
+                    table = table.append_column(EXTRA + field.name, arrow.take(cells, places))
+                yield table
+
+    def _write(self, batch: Batch) -> int:
+        schema = pa.schema([(name, cells.type) for name, cells in batch[1].items()])
+        try:
+            self._kept = pa.unify_schemas([self._kept, schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise CorpusError(f"A column to keep changes its type within the source: {error}") from error
+        try:
+            offset = self._file.seek(0, os.SEEK_END)
+            pickle.dump(batch, self._file)
+            self._file.flush()
+        except OSError as error:
+            raise CorpusError(f"Cannot write a temporary file: {error.strerror}. See TMPDIR.") from error
+        return offset
+
+    def _read(self, name: str) -> Iterator[Batch]:
+        for offset in self._offsets[name]:
+            self._file.seek(offset)
+            yield pickle.load(self._file)
+
+    def _rows(self, name: str) -> Iterator[Row]:
+        return (row for rows, _ in self._read(name) for row in rows if row["id"])
+
+    def _utterances(self, name: str, twins: set[int]) -> Iterator[Utterance]:
+        for row in self._rows(name):
+            said, folder = _said(row), row.get("folder")
+            # The split stands in for a folder, unless that would let one clip be both trained and tested on.
+            if folder is not None and not folder.startswith("/") and hash((row["id"], said)) not in twins:
+                folder = f"{name}/{folder}"
+            yield Utterance(row["id"], row["line"], None if folder is None else f"{folder}/_", str(said))
+
+    def _unique(self, name: str) -> Iterator[Batch]:
+        """With the settled ids. The record of a repeated id is empty."""
+        settled = iter(self._settled[name].utterances)
+        wanted = next(settled, None)
+        for rows, kept in self._read(name):
+            for row in rows:
+                row.setdefault("split", name)
+                if row["id"] and wanted and wanted.line == row["line"]:
+                    row["id"], wanted = wanted.id, next(settled, None)
+                elif row["id"]:
+                    row.clear()
+            yield rows, kept
+
+
+def _said(row: Row) -> int:
+    return hash(repr([row.get(name) for name in _SAID]))
+
+
+class AudioFinder:
+    """Finds the file that a record names, as a transcript's is found: below ``audio_dir``, or else ``homes``.
+
+    Only the first home is searched. With none, paths count from the working folder.
+    """
+
+    def __init__(self, homes: Sequence[str], audio_dir: Path | None) -> None:
+        if audio_dir is not None and not audio_dir.is_dir():
+            raise CorpusError(f"--audio-dir {audio_dir} is not a folder.")
+        self._is_homeless = not homes and audio_dir is None
+        self._locators = [
+            Locator(Tree(home), (), search=not (place or self._is_homeless), prefer_tree=bool(audio_dir))
+            for place, home in enumerate([str(audio_dir)] if audio_dir else homes or ["."])
+        ]
+
+    def find(self, written: str | None, clip_id: str, speaker: str | None) -> tuple[str, str]:
+        """The path, and a name that is safe to publish. Raises ClipError."""
+        if written and "://" in written:
+            raise ClipError(
+                "audio_url",
+                f"{publishable(written)} is a URL, which is never fetched; download the audio first",
+            )
+        faults, locators = [], self._locators
+        if written and len(locators) > 1 and not os.path.isabs(written):
+            locators = [own for own in locators if os.path.isfile(own.tree.root + written)] or locators
+        for locator in locators:
+            try:
+                path, _ = locator.find(Utterance(clip_id, 0, written, speaker=speaker))
+            except ClipError as error:
+                faults.append(error)
+                continue
+            # Names must not depend on the working folder.
+            is_loose = self._is_homeless and os.path.isabs(written or "")
+            return path, os.path.basename(path) if is_loose else relative(path, locator.tree.root)
+        raise faults[0]

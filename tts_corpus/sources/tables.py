@@ -1,0 +1,220 @@
+"""TableSource: clips from Arrow tables, whether those come from Parquet, a saved dataset or Python."""
+
+import math
+import posixpath
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import count
+from typing import Any, Self
+
+import pyarrow as pa
+
+from tts_corpus.errors import ClipError, CorpusError, OptionError
+from tts_corpus.format import arrow
+from tts_corpus.format.arrow import Row
+from tts_corpus.options.groups import Options
+from tts_corpus.sources.cells import Scratch, is_binary, is_list
+from tts_corpus.sources.listed import AudioFinder, Batch, ListedSource
+from tts_corpus.sources.references import AudioReference
+from tts_corpus.sources.roles import ROW_NUMBER, Leaf, Roles, find_roles, hf_features, warn_if_silent
+from tts_corpus.sources.split_names import our_split
+from tts_corpus.transcripts.names import split_path, stem_of
+from tts_corpus.transcripts.spans import span_id
+
+# What a row's audio cell holds: sound, a fault, or nothing.
+Held = AudioReference | ClipError | None
+
+_TIMES = ("seconds", "start", "end")
+
+
+class TablePart(ABC):
+    """One file or dataset. ``label`` names it in messages, and its audio paths start from ``homes``."""
+
+    label: str
+    schema: pa.Schema
+    homes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def read(
+        self, roles: Roles, kept: Sequence[str], scratch: Scratch
+    ) -> Iterator[tuple[pa.Table, list[Held]]]:
+        """Batches with the columns of ``roles`` and ``kept``, and what each row's audio cell holds.
+
+        The audio's content need not be among those columns.
+        """
+
+
+Parts = Mapping[str, Sequence[TablePart]]
+
+
+def column_at(table: pa.Table, leaf: Leaf) -> pa.ChunkedArray:
+    column = table[leaf[0]]
+    return column.flatten()[column.type.get_field_index(leaf[1])] if leaf[1:] else column
+
+
+def rates_in(table: pa.Table, roles: Roles) -> list[int | None]:
+    cells = (
+        column_at(table, roles.leaves["rate"]).to_pylist() if "rate" in roles.leaves else [None] * len(table)
+    )
+    return [round(cell) if isinstance(cell, int | float) and math.isfinite(cell) else None for cell in cells]
+
+
+class TableSource(ListedSource):
+    """A kind of table says which ``parts`` a location has, under the name of each split."""
+
+    def __init__(self, parts: Parts, options: Options) -> None:
+        first = next(part for own in parts.values() for part in own)
+        self._options, self._scratch = options, Scratch()
+        self._finder = cache(lambda homes: AudioFinder(homes, options.audio_dir))
+        self._is_split = len(parts) > 1 or our_split(next(iter(parts))) != "train"
+        self.columns, self.extra_columns = [], []
+        warn_if_silent(find_roles(first.schema, options.columns, first.label), first.schema)
+        advice = (
+            "If they are different clips, take the ids from another column with --columns id=NAME, from the "
+            f"names of the audio with --columns id= or from their places with --columns id={ROW_NUMBER}."
+        )
+        super().__init__({name: self._read_split(name, own) for name, own in parts.items()}, advice)
+        del self._finder
+        if not self.size and not self.rejected:
+            raise CorpusError(f"{first.label} has no rows.")
+
+    @classmethod
+    @abstractmethod
+    def parts(cls, location: Any, options: Options) -> Parts | None:
+        """None if ``location`` is not of this kind."""
+
+    @classmethod
+    def open(cls, location: Any, options: Options) -> Self | None:
+        return None if (parts := cls.parts(location, options)) is None else cls.of(parts, options)
+
+    @classmethod
+    def of(cls, parts: Parts, options: Options) -> Self:
+        """With the tables that --validation-transcript and --test-transcript name."""
+        for split in ("validation", "test"):
+            if path := getattr(options, f"{split}_transcript"):
+                if (more := cls.parts(path, options)) is None:
+                    raise OptionError(
+                        f"--{split}-transcript {path} must be of the same kind as the source: {cls.layout}."
+                    )
+                parts = {
+                    **parts,
+                    split: [*parts.get(split, ()), *(one for own in more.values() for one in own)],
+                }
+        return cls(parts, options)
+
+    def _read_split(self, split: str, parts: Sequence[TablePart]) -> Iterator[Batch]:
+        lines, keep = count(1), self._options.keep
+        for part in parts:
+            roles = find_roles(part.schema, self._options.columns, part.label)
+            self.columns = list(dict.fromkeys([*self.columns, *roles.shown]))
+            self.extra_columns = list(dict.fromkeys([*self.extra_columns, *roles.unused]))
+            kept = [name for name in roles.unused if name in keep or "all" in keep]
+            heavy = [name for name in kept if _holds_bytes(part.schema.field(name).type)]
+            if name := next((name for name in heavy if name in keep), None):
+                raise OptionError(f"The column {name} holds bytes or audio, which --keep cannot store.")
+            kept = [name for name in kept if name not in heavy]
+            labels = {name: own.get("names") for name, own in hf_features(part.schema).items()}
+            light = {role: leaf for role, leaf in roles.leaves.items() if role not in ("content", "rate")}
+            for table, held in part.read(roles, kept, self._scratch):
+                columns = {role: _named(table, leaf, labels).to_pylist() for role, leaf in light.items()}
+                for role in (
+                    role for role in _TIMES if role in light and light[role][-1].lower().endswith("ms")
+                ):
+                    columns[role] = [cell and cell / 1000 for cell in columns[role]]
+                rows = [
+                    self._record(
+                        {role: own[at] for role, own in columns.items()}, one, roles, part, split, next(lines)
+                    )
+                    for at, one in enumerate(held)
+                ]
+                yield rows, {name: _named(table, (name,), labels) for name in kept}
+
+    def _record(self, cells: Row, held: Held, roles: Roles, part: TablePart, split: str, line: int) -> Row:
+        written = _label(cells.get("path")) or _label(cells.get("file"))
+        own_id = _label(cells.get("id"))
+        stem = stem_of(written.split("::")[0]) if written and not roles.numbered else None
+        row: Row = said_in(cells) | {"line": line, "id": own_id or stem or f"{split}-{line:06d}"}
+        if not self._is_split and (own := _label(cells.get("split"))):
+            row["split"] = own
+        try:
+            if isinstance(held, ClipError):
+                raise held
+            if (start := cells.get("start")) is not None:
+                row |= _span(start, cells.get("end"), row["stated_seconds"])
+                if stem and not own_id:
+                    row["id"] = span_id(written or "", start, row["end"])
+            if held is not None:
+                row |= {
+                    "path": str(held),
+                    "reference": held.packed(),
+                    "name": _name(written, row["id"], "rate" in roles.leaves),
+                }
+                folder = posixpath.join((row["speaker"] or "").replace("/", "_"), split_path(row["name"])[0])
+            elif written or "content" not in roles.leaves:
+                row["path"], row["name"] = self._finder(part.homes).find(written, row["id"], row["speaker"])
+                folder = split_path(row["path"])[0]
+            else:
+                raise ClipError("missing_audio", "its audio cell is empty")
+            row["folder"] = None if own_id else folder
+        except ClipError as error:
+            row["fault"] = ClipError(error.reason, error.detail)
+        return row
+
+
+def said_in(cells: Row) -> Row:
+    """The cells of a record that say what is said, from those of each role, read as a transcript's are."""
+    raw = (_label(cells["raw_text"]) or "") if "raw_text" in cells else None
+    text = (_label(cells["text"]) or raw or "") if "text" in cells else raw
+    phones, seconds, durations = (cells.get(role) for role in ("phones", "seconds", "durations"))
+    if isinstance(phones, str):
+        is_braced = (phones := phones.strip()).startswith("{") and phones.endswith("}")
+        phones = (phones.replace("{", " ").replace("}", " ") if is_braced else phones).split()
+    return {
+        "text": text,
+        "raw_text": raw,
+        "phones": [phone for phone in phones or () if phone] or None,
+        "speaker": _label(cells.get("speaker")),
+        "language": _label(cells.get("language")),
+        "stated_seconds": seconds if seconds and 0 < seconds < math.inf else None,
+        "frame_counts": durations if durations and None not in durations else None,
+    }
+
+
+def _span(start: float, end: float | None, seconds: float | None) -> Row:
+    end = round(start + seconds, 8) if end is None and seconds else end
+    if not (0 <= start < math.inf and (end is None or start < end < math.inf)):
+        raise ClipError("bad_span", f"it starts at {start} s and ends at {end} s")
+    return {"start": start, "end": end}
+
+
+def _label(cell: object) -> str | None:
+    if isinstance(cell, float):  # pandas makes floats of a column of whole numbers that has a gap.
+        return None if math.isnan(cell) else str(int(cell) if cell.is_integer() else cell)
+    return None if cell is None else str(cell).strip() or None
+
+
+def _name(written: str | None, clip_id: str, is_decoded: bool) -> str:
+    """A name for embedded audio that has nothing of the machine on which the table was made."""
+    folder, file = split_path((written or clip_id).split("::")[0])
+    is_relative = not (folder.startswith(("/", "~")) or ":" in folder or ".." in folder)
+    return folder.removeprefix("./") * is_relative + (
+        f"{stem_of(file)}.wav" if is_decoded else file or "audio"
+    )
+
+
+def _named(table: pa.Table, leaf: Leaf, labels: Mapping[str, Any]) -> pa.Array:
+    """A copy of a column, with the names of a ClassLabel in place of its numbers."""
+    cells = pa.concat_arrays(column_at(table, leaf).chunks)
+    if pa.types.is_dictionary(cells.type):
+        return cells.dictionary_decode()
+    if not (isinstance(names := labels.get(leaf[0]), list) and pa.types.is_integer(cells.type)):
+        return cells
+    known = dict(enumerate(map(str, names)))
+    return arrow.array([known.get(number) for number in cells.to_pylist()], pa.string())
+
+
+def _holds_bytes(kind: pa.DataType) -> bool:
+    if pa.types.is_struct(kind):
+        return any(field.name == "array" or _holds_bytes(field.type) for field in kind)
+    return _holds_bytes(kind.value_type) if is_list(kind) else is_binary(kind)
