@@ -129,6 +129,7 @@ WHOLE = {
     "wav-ape-after": lambda _: written() + APE + ID3V1,
     "wav-list-after": lambda _: written() + b"LIST" + struct.pack("<I", 300) + b"INFO" + id3()[:296],
     "wav-padded": lambda _: written() + bytes(3000),
+    "wav-junk-after": lambda _: written() + np.random.default_rng(2).bytes(3001),
     "wav-gsm": lambda _: written(rate=8000, subtype="GSM610"),
     "wav-adpcm-pipe": lambda _: piped("-c:a adpcm_ima_wav -f wav"),
     "wav-mulaw": lambda folder: saved(folder, "-c:a pcm_mulaw -f wav"),

@@ -70,6 +70,11 @@ def cut(path, **options):
     path.write_bytes(data[: len(data) * 3 // 4])
 
 
+def with_channels(path, channels):
+    data = path.read_bytes()
+    return data[:22] + struct.pack("<H", channels) + data[24:]
+
+
 FAULTS = {
     "zero.wav": ("empty_audio", lambda path: path.touch()),
     "header.wav": ("empty_audio", lambda path: soundfile.write(path, [], 22050)),
@@ -87,6 +92,7 @@ FAULTS = {
         "not_audio",
         lambda path: path.write_bytes(b"".join(write_tone(path, rate=r).read_bytes() for r in (8000, 16000))),
     ),
+    "wide.wav": ("not_audio", lambda path: path.write_bytes(with_channels(write_tone(path), 5000))),
     "fast.wav": ("bad_sample_rate", lambda path: soundfile.write(path, tone(), 2_000_000_000)),
     "slow.wav": ("bad_sample_rate", lambda path: soundfile.write(path, tone()[:500], 1)),
     "cutflac.flac": ("truncated_audio", cut),

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import tracemalloc
 
 import numpy as np
@@ -13,6 +14,9 @@ import tts_corpus as tc
 from tests.audio import files
 from tests.audio.files import OPUS, VBR, VORBIS, ffmpeg_decode, piped, saved, written
 from tests.support import SHARED, cli, needs_shared, rejections, tone, write_source
+from tts_corpus.audio.spans import cut_spans
+from tts_corpus.audio.splice import DataFile
+from tts_corpus.sources.references import WholeFile
 
 # Out of order, overlapping, nested and adjoining.
 SPANS = [(1.2, 1.7), (0.0, 0.5), (0.30001, 1.0), (0.4, 0.6), (1.0, 1.2)]
@@ -86,6 +90,31 @@ def test_editing_one_span_computes_one_clip(tmp_path, source):
 
     soundfile.write(source / "talk.wav", tone(10, 330, 8000), 8000)
     assert tc.build(source, tmp_path / "out").computed == 8
+
+
+def test_ctrl_c_while_decoding_is_not_taken_for_a_cut_file(tmp_path, source, monkeypatch):
+    (source / "talk.wav").write_bytes(files.with_size((source / "talk.wav").read_bytes(), 0))
+    read = DataFile.readinto
+
+    def interrupted(self, buffer):
+        if self.tell() > 50_000:
+            signal.raise_signal(signal.SIGINT)
+        return read(self, buffer)
+
+    monkeypatch.setattr(DataFile, "readinto", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        tc.build(write_spans(source, [(0.5, 1), (2, 5)]), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_streamed_wav_of_over_four_gigabytes(tmp_path):
+    with (tmp_path / "talk.wav").open("wb") as file:
+        file.write(files.with_size(written(np.zeros(0)), 2**32 - 1))
+        file.seek(44 + 90_000 * files.RATE * 2)
+        file.write(files.speech().tobytes())
+    with WholeFile(str(tmp_path / "talk.wav")).opened() as data:
+        ((_, found),) = cut_spans(data, [(90_000, None)], None)
+    np.testing.assert_array_equal(found.block[:, 0], files.speech())
 
 
 def test_spans_that_do_not_fit(tmp_path, source):

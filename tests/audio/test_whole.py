@@ -81,6 +81,8 @@ def test_sizes_that_ffmpeg_too_would_believe(tmp_path):
     contents = {
         "first-buffer": files.with_size(written(), 4096),
         "tagged": files.with_size(written(subtype="PCM_24"), 30000) + files.ID3V1,
+        "odd-size": files.with_size(written(), 4095),
+        "odd-chunk": written()[:36] + b"note\3\0\0\0abc" + written()[36:],
         "rf64-pipe": piped("-rf64 always -f wav"),
         "aiff-pipe": piped("-f aiff"),
     }

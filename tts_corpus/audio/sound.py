@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-from tts_corpus.audio.containers.stream import Stream, truncated
+from tts_corpus.audio.containers.stream import Stream, as_clip_errors
 from tts_corpus.audio.decoders import Block, Decoder, mixed_streams, open_decoder, uninterrupted
-from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.errors import ClipError
 
 BLOCK_SAMPLES = 1 << 16
 MAX_SAMPLE_RATE = 768_000
@@ -18,7 +18,7 @@ class Sound:
 
     def __init__(self, streams: list[Stream], stack: ExitStack) -> None:
         self._later, self._stack = iter(streams[1:]), stack
-        with _as_clip_errors():
+        with as_clip_errors(), uninterrupted():
             self._decoder = first = open_decoder(streams[0], stack)
         self.sample_rate, self.channels, self.bits = first.sample_rate, first.channels, first.bits
         check_rate(self.sample_rate)
@@ -30,7 +30,7 @@ class Sound:
         """The next ``count`` samples, or all that are left. Raises ClipError."""
         blocks: list[Block] = []
         stop = self.position + count
-        with _as_clip_errors():
+        with as_clip_errors(), uninterrupted():
             while not blocks or self.position < stop:
                 block = self._decoder.read(stop - self.position)
                 self.position += len(block)
@@ -42,7 +42,7 @@ class Sound:
 
     def skip(self, count: int) -> None:
         stop = self.position + count
-        with _as_clip_errors():
+        with as_clip_errors(), uninterrupted():
             self.position += self._decoder.jump(count)
         while self.position < stop and len(self.read(min(BLOCK_SAMPLES, stop - self.position))):
             pass
@@ -71,20 +71,3 @@ def check_rate(sample_rate: int, lowest: int = 1) -> None:
             f"the header gives {sample_rate:,} samples a second, which no recording of speech has; "
             "export it again",
         )
-
-
-@contextmanager
-def _as_clip_errors() -> Iterator[None]:
-    """Whatever a decoder raises is the fault of one clip, unless the disk failed."""
-    try:
-        with uninterrupted():
-            yield
-    except CorpusError:
-        raise
-    except MemoryError as error:
-        raise ClipError("too_large", "its samples do not fit in memory; split it") from error
-    except Exception as error:
-        if type(error).__module__ == "builtins" and isinstance(error, OSError):
-            raise
-        said = getattr(error, "error_string", None) or getattr(error, "strerror", None) or repr(error)
-        raise truncated(f"decoding stopped ({said.rstrip('.')})") from error

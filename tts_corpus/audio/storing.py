@@ -11,7 +11,7 @@ import soundfile
 
 from tts_corpus.audio.channels import check_range, clearly_agree, lone_channel
 from tts_corpus.audio.containers import find_streams, wav
-from tts_corpus.audio.containers.stream import AudioInfo, Stream, truncated
+from tts_corpus.audio.containers.stream import AudioInfo, Stream, as_clip_errors, truncated
 from tts_corpus.audio.decode import REVISION, checked, read_channels
 from tts_corpus.audio.decoders import Block, as_file, uninterrupted
 from tts_corpus.audio.sound import check_rate, open_sound
@@ -62,6 +62,7 @@ def glance(data: Data, max_seconds: float | None) -> Plain | None:
     return None if streams[0].pcm16_offset is None else Plain(info, lone_channel(read_channels(streams)[0]))
 
 
+@as_clip_errors()
 def examine(data: Data, max_seconds: float | None) -> Plain | Decoded:
     """How a whole file is to be stored. Raises ClipError if it cannot be."""
     streams = _whole_streams(data)
@@ -76,6 +77,7 @@ def examine(data: Data, max_seconds: float | None) -> Plain | Decoded:
     return decoded
 
 
+@as_clip_errors()
 def encode(decoded: Decoded) -> bytes:
     """FLAC, or WAV where FLAC cannot hold the sound. Raises ClipError for floats that are no sound."""
     block, rate = decoded.block, decoded.sample_rate
@@ -110,6 +112,8 @@ def _is_untouched(data: Data, streams: list[Stream]) -> bool:
 
 def _seekable_header(streams: list[Stream]) -> AudioInfo | None:
     """None unless libsndfile knows the length and can seek, as soundfile takes for granted."""
+    if streams[0].info:
+        return streams[0].info
     with open_sound(streams) as sound:
         if sound.num_samples is None or not sound.is_seekable:
             return None

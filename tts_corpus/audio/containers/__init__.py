@@ -3,7 +3,7 @@
 import re
 
 from tts_corpus.audio.containers import flac, media, mp3, ogg, wav
-from tts_corpus.audio.containers.stream import Stream, truncated
+from tts_corpus.audio.containers.stream import Stream, as_clip_errors, truncated
 from tts_corpus.audio.containers.tags import after_tags
 from tts_corpus.audio.splice import Data, stretch
 from tts_corpus.errors import ClipError
@@ -18,13 +18,14 @@ _OTHERS = (
     (rb"RIFX", "WAV", "wav", False),
     (rb"#!AMR", "AMR", "amr", True),
     (rb"\x30\x26\xb2\x75", "WMA", "asf", True),
-    (rb"RIFF....AVI ", "AVI", "avi", True),
     (rb"FLV\x01", "FLV", "flv", True),
     (rb"\0\0\x01\xba", "MPEG video", "mpeg", True),
     (rb"G.{187}G.{187}G", "MPEG-TS", "mpegts", True),
+    (rb"RIFF", "", None, False),  # Such as AVI, which could otherwise pass for the MP3 frames inside it.
 )
 
 
+@as_clip_errors()
 def find_streams(data: Data) -> list[Stream]:
     """At least one. Raises ClipError where the structure shows that the file is empty or cut short."""
     if not len(data):

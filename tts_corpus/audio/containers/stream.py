@@ -1,9 +1,11 @@
 """What the reader of each container reports."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tts_corpus.audio.splice import Data
-from tts_corpus.errors import ClipError
+from tts_corpus.errors import ClipError, CorpusError
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,22 @@ class Stream:
 
 def truncated(found: str) -> ClipError:
     return ClipError("truncated_audio", f"the file is cut short or damaged: {found}; copy it again")
+
+
+@contextmanager
+def as_clip_errors() -> Iterator[None]:
+    """Whatever a decoder raises is the fault of one clip, unless the disk failed."""
+    try:
+        yield
+    except CorpusError:
+        raise
+    except MemoryError as error:
+        raise ClipError("too_large", "its samples do not fit in memory; split it") from error
+    except Exception as error:
+        if type(error).__module__ == "builtins" and isinstance(error, OSError):
+            raise
+        said = getattr(error, "error_string", None) or getattr(error, "strerror", None) or repr(error)
+        raise truncated(f"decoding stopped ({said.rstrip('.')})") from error
 
 
 def is_placeholder(size: int, present: int) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.audio.containers import mp3
@@ -18,7 +19,8 @@ _PCM, _FLOAT, _MP3, _EXTENSIBLE = 1, 3, 0x55, 0xFFFE
 _STANDARD_CODING = bytes.fromhex("000000001000800000aa00389b71")  # The rest of an extensible format's GUID.
 _WIDE_CODINGS = ((_PCM, 24), (_PCM, 32), (_FLOAT, 32), (_FLOAT, 64))
 _CHUNK_NAME = re.compile(rb"[\w ]{4}")
-_TEXT_OR_PADDING = re.compile(rb"[\0\t\r\n -~]*")
+_TEXT_OR_PADDING = re.compile(rb"[\0\t\r\n -~]*|\xff*")
+_MAX_CHANNELS = 1024  # As in libsndfile.
 _FEW_BYTES = 64  # So few after the samples are a writer's slip, and no sound.
 
 
@@ -30,11 +32,11 @@ def streams(data: Data, start: int) -> Iterator[Stream]:
     following: int | None = start
     while following is not None:
         start = following
-        form, first, declared = _header(data, start)
-        stop, following = _extent(data, first, declared)
+        form, first, declared, is_usual = _header(data, start)
         coding, channels, rate, _, width, bits = struct.unpack_from("<HHIIHH", form)
         if coding == _EXTENSIBLE and form[26:40] == _STANDARD_CODING:
             coding = int.from_bytes(form[24:26], "little")
+        stop, following = _extent(data, first, declared, bits // 8 if coding == _PCM else 0)
         if coding == _MP3:
             for stream in mp3.streams(stretch(data, first, stop), 0):
                 yield replace(stream, doubtful=True)
@@ -42,10 +44,12 @@ def streams(data: Data, start: int) -> Iterator[Stream]:
         is_sound = start == 0 and following is None and stop - first == declared and data[:4] != b"BW64"
         header = b"" if is_sound else _new_header(form, stop - first)
         stream = Stream(data if is_sound else Splice([header, (data, first, stop)]), "WAV", "wav")
-        if (coding, bits) == (_PCM, 16) and channels and rate:
+        stream.doubtful = not is_usual
+        is_readable = rate > 0 and 0 < channels <= _MAX_CHANNELS
+        if is_readable and (coding, bits) == (_PCM, 16):
             stream.info = AudioInfo(rate, channels, (stop - first) // (2 * channels))
             stream.pcm16_offset = len(header) or first
-        elif (coding, bits) in _WIDE_CODINGS and rate and 0 < width == channels * bits // 8:
+        elif is_readable and (coding, bits) in _WIDE_CODINGS and width == channels * bits // 8:
             stream.info = AudioInfo(rate, channels, (stop - first) // width)
         yield stream
 
@@ -59,9 +63,10 @@ def pack(block: NDArray[Any], sample_rate: int) -> bytes:
     return _new_header(form, block.nbytes) + block.tobytes()
 
 
-def _header(data: Data, start: int) -> tuple[bytes, int, int]:
-    """The format chunk, the offset of the samples, and their size as declared."""
+def _header(data: Data, start: int) -> tuple[bytes, int, int, bool]:
+    """The format chunk, the offset of the samples, their declared size, and whether all is as usual."""
     place, form, long_size = start + 12, b"", None
+    is_usual = data[start : start + 4] == b"RIFF"
     while len(head := data[place : place + 8]) == 8 and any(head):
         name, size = struct.unpack("<4sI", head)
         place += 8
@@ -70,21 +75,23 @@ def _header(data: Data, start: int) -> tuple[bytes, int, int]:
         elif name == b"ds64":
             long_size = int.from_bytes(data[place + 8 : place + 16], "little")
         elif name == b"data" and len(form) >= 16:
-            return form, place, size if long_size is None else long_size
+            return form, place, size if long_size is None else long_size, is_usual
         place += size
         # Some writers leave out the byte that should follow a chunk of odd size.
-        place += size % 2 and not _CHUNK_NAME.fullmatch(data[place : place + 4])
+        is_unpadded = size % 2 and _CHUNK_NAME.fullmatch(data[place : place + 4])
+        place += 0 if is_unpadded else size % 2
+        is_usual &= not is_unpadded and _CHUNK_NAME.fullmatch(name) is not None
     if place + 8 > len(data) and int.from_bytes(data[start + 4 : start + 8], "little") > len(data) - start:
         raise truncated("it ends within its header")
     raise ClipError("not_audio", "the file has a WAV header, but no format or no samples follow it")
 
 
-def _extent(data: Data, first: int, declared: int) -> tuple[int, int | None]:
+def _extent(data: Data, first: int, declared: int, pcm_bytes: int) -> tuple[int, int | None]:
     """Where the samples really end, and where another WAV file starts, if one does."""
     present, stop = len(data) - first, first + declared
     if declared == present:
         return stop, None
-    if declared > present:
+    if declared > present or declared == 2**32 - 1:
         if not is_placeholder(declared, present):
             raise truncated(f"the header promises {declared} bytes of samples but {present} are there")
         return max(first, before_tags(data)), None
@@ -96,7 +103,9 @@ def _extent(data: Data, first: int, declared: int) -> tuple[int, int | None]:
             return stop, None
     # No chunk follows. A recorder that was stopped, or a program that streams, left the size too small.
     end = max(stop, before_tags(data))
-    return (end if _holds_sound(data, stop, end) else stop), None
+    aligned = stop + -declared % max(pcm_bytes, 1)
+    is_junk = declared > 0 and pcm_bytes > 1 and _is_random(data[aligned : min(end, stop + 65536)], pcm_bytes)
+    return (end if not is_junk and _holds_sound(data, stop, end) else stop), None
 
 
 def _after_chunks(data: Data, place: int) -> int:
@@ -114,6 +123,12 @@ def _after_chunks(data: Data, place: int) -> int:
 def _holds_sound(data: Data, start: int, stop: int) -> bool:
     blocks = (data[place : min(place + 65536, stop)] for place in range(start, stop, 65536))
     return stop - start > _FEW_BYTES and not all(map(_TEXT_OR_PADDING.fullmatch, blocks))
+
+
+def _is_random(block: bytes, pcm_bytes: int) -> bool:
+    """The highest bytes of even the loudest speech are mostly small. Those of other data average 64."""
+    highest = np.frombuffer(block, np.int8)[pcm_bytes - 1 :: pcm_bytes].astype(np.int16)
+    return bool(np.abs(highest).sum() > 48 * len(highest))
 
 
 def _new_header(form: bytes, size: int) -> bytes:
