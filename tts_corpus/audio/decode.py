@@ -9,9 +9,9 @@ import soxr
 
 from tts_corpus.audio.channels import Samples, mixed_down
 from tts_corpus.audio.containers import find_streams
-from tts_corpus.audio.containers.stream import AudioInfo, Stream
+from tts_corpus.audio.containers.stream import AudioInfo, Stream, check_rate
 from tts_corpus.audio.decoders import Block
-from tts_corpus.audio.sound import check_rate, open_sound
+from tts_corpus.audio.sound import open_sound
 from tts_corpus.audio.splice import Data
 from tts_corpus.errors import ClipError
 

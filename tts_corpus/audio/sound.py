@@ -5,12 +5,10 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
-from tts_corpus.audio.containers.stream import Stream, as_clip_errors
+from tts_corpus.audio.containers.stream import Stream, as_clip_errors, check_rate
 from tts_corpus.audio.decoders import Block, Decoder, mixed_streams, open_decoder, uninterrupted
-from tts_corpus.errors import ClipError
 
 BLOCK_SAMPLES = 1 << 16
-MAX_SAMPLE_RATE = 768_000
 
 
 class Sound:
@@ -62,12 +60,3 @@ class Sound:
 def open_sound(streams: list[Stream]) -> Iterator[Sound]:
     with ExitStack() as stack:
         yield Sound(streams, stack)
-
-
-def check_rate(sample_rate: int, lowest: int = 1) -> None:
-    if not lowest <= sample_rate <= MAX_SAMPLE_RATE:
-        raise ClipError(
-            "bad_sample_rate",
-            f"the header gives {sample_rate:,} samples a second, which no recording of speech has; "
-            "export it again",
-        )

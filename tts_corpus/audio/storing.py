@@ -11,10 +11,10 @@ import soundfile
 
 from tts_corpus.audio.channels import check_range, clearly_agree, lone_channel
 from tts_corpus.audio.containers import find_streams, wav
-from tts_corpus.audio.containers.stream import AudioInfo, Stream, as_clip_errors, truncated
+from tts_corpus.audio.containers.stream import AudioInfo, Stream, as_clip_errors, check_rate, truncated
 from tts_corpus.audio.decode import REVISION, checked, read_channels
 from tts_corpus.audio.decoders import Block, as_file, uninterrupted
-from tts_corpus.audio.sound import check_rate, open_sound
+from tts_corpus.audio.sound import open_sound
 from tts_corpus.audio.splice import Data
 
 MIN_SAMPLE_RATE = 1000

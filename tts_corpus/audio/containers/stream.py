@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from tts_corpus.audio.splice import Data
 from tts_corpus.errors import ClipError, CorpusError
 
+_MAX_SAMPLE_RATE = 768_000
+
 
 @dataclass(frozen=True, slots=True)
 class AudioInfo:
@@ -60,6 +62,15 @@ def as_clip_errors() -> Iterator[None]:
             raise
         said = getattr(error, "error_string", None) or getattr(error, "strerror", None) or repr(error)
         raise truncated(f"decoding stopped ({said.rstrip('.')})") from error
+
+
+def check_rate(sample_rate: int, lowest: int = 1) -> None:
+    if not lowest <= sample_rate <= _MAX_SAMPLE_RATE:
+        raise ClipError(
+            "bad_sample_rate",
+            f"the header gives {sample_rate:,} samples a second, which no recording of speech has; "
+            "export it again",
+        )
 
 
 def is_placeholder(size: int, present: int) -> bool:

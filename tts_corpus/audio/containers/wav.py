@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.audio.containers import mp3
-from tts_corpus.audio.containers.stream import AudioInfo, Stream, is_placeholder, truncated
+from tts_corpus.audio.containers.stream import AudioInfo, Stream, check_rate, is_placeholder, truncated
 from tts_corpus.audio.containers.tags import after_tags, before_tags
 from tts_corpus.audio.splice import Data, Splice, stretch
 from tts_corpus.errors import ClipError
@@ -34,6 +34,9 @@ def streams(data: Data, start: int) -> Iterator[Stream]:
         start = following
         form, first, declared, is_usual = _header(data, start)
         coding, channels, rate, _, width, bits = struct.unpack_from("<HHIIHH", form)
+        check_rate(rate)
+        if not 0 < channels <= _MAX_CHANNELS:
+            raise ClipError("not_audio", f"the WAV header gives {channels} channels; export the file again")
         if coding == _EXTENSIBLE and form[26:40] == _STANDARD_CODING:
             coding = int.from_bytes(form[24:26], "little")
         stop, following = _extent(data, first, declared, bits // 8 if coding == _PCM else 0)
@@ -45,11 +48,10 @@ def streams(data: Data, start: int) -> Iterator[Stream]:
         header = b"" if is_sound else _new_header(form, stop - first)
         stream = Stream(data if is_sound else Splice([header, (data, first, stop)]), "WAV", "wav")
         stream.doubtful = not is_usual
-        is_readable = rate > 0 and 0 < channels <= _MAX_CHANNELS
-        if is_readable and (coding, bits) == (_PCM, 16):
+        if (coding, bits) == (_PCM, 16):
             stream.info = AudioInfo(rate, channels, (stop - first) // (2 * channels))
             stream.pcm16_offset = len(header) or first
-        elif is_readable and (coding, bits) in _WIDE_CODINGS and width == channels * bits // 8:
+        elif (coding, bits) in _WIDE_CODINGS and width == channels * bits // 8:
             stream.info = AudioInfo(rate, channels, (stop - first) // width)
         yield stream
 

@@ -119,7 +119,7 @@ def _with_spans(
             return clip
         row = _cells(clip, outcome, max_seconds, folder)
         if isinstance(row, dict):
-            end = clip["start"] + row["seconds"] if clip["end"] is None else clip["end"]
+            end = round(clip["start"] + row["seconds"], 9) if clip["end"] is None else clip["end"]
             row |= {"recording": clip["name"], "start": clip["start"], "end": end}
         return row
 
