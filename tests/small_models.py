@@ -34,8 +34,8 @@ def save_codec(folder, kind="dac", seed=0, **changes):
             if "bias" in name:
                 values.zero_()
         for name, values in model.named_buffers():
-            if name.endswith("embed"):
-                values.normal_(0, 0.05)
+            if name.endswith("embed"):  # All on one sphere, so that none is nearest to every quiet frame.
+                values.copy_(torch.nn.functional.normalize(torch.randn_like(values)) * 1e-3)
     model.save_pretrained(folder)
     return model.eval()
 

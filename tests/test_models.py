@@ -97,3 +97,13 @@ def test_inference_uses_one_thread_and_gives_the_others_back():
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(before)
+
+
+def test_weights_that_are_neither_cached_nor_in_reach_are_not_called_unsafe(hub, tmp_path):
+    save_codec(tmp_path)
+    upload(hub, "org/codec", tmp_path)
+    found = find_model("org/codec")
+    hub.fail(None, 503)
+    with pytest.raises(tc.CorpusError, match="is not in the cache, and cannot be downloaded"):
+        found.fetch()
+    assert not hub.seen("tree")

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from tts_corpus.errors import CorpusError, OptionError
     from tts_corpus.export.run import export_corpus
     from tts_corpus.export.tfrecord.reader import read_tfrecords
+    from tts_corpus.features.extractor import Extractor
     from tts_corpus.hf.builder import TtsCorpusBuilder
+    from tts_corpus.hf.codes import add_codes
     from tts_corpus.hf.steps import add_duration_matrices, add_durations, add_mels, add_token_ids
     from tts_corpus.hub.push import push
     from tts_corpus.text.vocab import Vocab
@@ -31,10 +33,12 @@ _HOMES = {
     "Collator": "batching.collator",
     "Corpus": "corpus.corpus",
     "CorpusError": "errors",
+    "Extractor": "features.extractor",
     "OptionError": "errors",
     "Recipe": "audio.recipe",
     "TtsCorpusBuilder": "hf.builder",
     "Vocab": "text.vocab",
+    "add_codes": "hf.codes",
     "add_duration_matrices": "hf.steps",
     "add_durations": "hf.steps",
     "add_mels": "hf.steps",
@@ -54,11 +58,13 @@ __all__ = [
     "Collator",
     "Corpus",
     "CorpusError",
+    "Extractor",
     "OptionError",
     "Recipe",
     "TtsCorpusBuilder",
     "Vocab",
     "__version__",
+    "add_codes",
     "add_duration_matrices",
     "add_durations",
     "add_mels",

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ _FILES = (*_WEIGHTS, "*.json", "merges.txt", "vocab.txt", "*.model")
 _LOCAL = {"local_files_only": True, "trust_remote_code": False}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Model:
     """It holds no weights, so it is cheap to make and to send to a worker.
 
@@ -36,11 +36,13 @@ class Model:
     revision: str
     config: dict[str, Any]
     folder: Path | None = None
+    _downloaded: Path | None = field(default=None, compare=False)
 
     def fetch(self, *, quiet: bool = False) -> Path:
         """The folder with its files. Call it before workers start, so that they need not download."""
-        folder = self.folder or _snapshot(self, quiet)
-        if not any(any(folder.glob(pattern)) for pattern in _WEIGHTS):
+        if not (folder := self.folder or self._downloaded) or not (self.folder or folder.is_dir()):
+            folder = self._downloaded = _snapshot(self, quiet)
+        if not _has_weights(folder):
             raise CorpusError(
                 f"{self.name} has no model.safetensors. Weights in other formats can run code as they load, "
                 "so they are refused. If you trust them, load the model in transformers, write it to a "
@@ -157,11 +159,27 @@ def _read_config(path: Path, name: str) -> dict[str, Any]:
 
 
 def _snapshot(model: Model, quiet: bool) -> Path:
-    from huggingface_hub import snapshot_download, utils
+    from huggingface_hub import model_info, snapshot_download, utils
 
+    try:
+        # Offline, snapshot_download alone retries for 23 s before it turns to what from_pretrained cached.
+        is_offline = not model_info(model.name, revision=model.revision)
+    except Exception:  # The client passes on the errors of its HTTP library.
+        is_offline = True
     silent = utils.disable_progress_bars() if quiet else nullcontext()  # type: ignore[attr-defined]
     with _downloading(model.name), silent:
-        return Path(snapshot_download(model.name, revision=model.revision, allow_patterns=list(_FILES)))
+        folder = Path(
+            snapshot_download(
+                model.name, revision=model.revision, allow_patterns=list(_FILES), local_files_only=is_offline
+            )
+        )
+        if is_offline and not _has_weights(folder):
+            raise ConnectionError
+    return folder
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(any(folder.glob(pattern)) for pattern in _WEIGHTS)
 
 
 @contextmanager

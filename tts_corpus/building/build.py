@@ -16,7 +16,7 @@ from tts_corpus.building.clips.inheritance import check_apart, warn_of_what_stay
 from tts_corpus.building.clips.intake import Intake
 from tts_corpus.building.clips.lineage import find_lineage, stored_lineage
 from tts_corpus.building.description import describe_corpus
-from tts_corpus.building.losses import count_changed_tokens, warn_of_losses, warn_of_moves
+from tts_corpus.building.losses import count_changed_tokens, warn_of_losses, warn_of_moves, warn_of_new_codes
 from tts_corpus.building.memory import (
     last_build,
     remembered,
@@ -33,6 +33,8 @@ from tts_corpus.building.summary import (
 )
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
+from tts_corpus.features.chosen import chosen_extractors, codecs_of
+from tts_corpus.features.keyed import KeyedExtractor
 from tts_corpus.format import folder
 from tts_corpus.format.card.render import render_card
 from tts_corpus.format.manifest import MANIFEST
@@ -83,10 +85,13 @@ def rebuild(output: Path, given: Mapping[str, Any], forget: Sequence[str]) -> Bu
 
 def _run(settings: Settings, target: Path, warn: Callable[[Settings], None]) -> BuildSummary:
     """``warn`` is given the settings once the sources are open, since a built corpus adds to them."""
+    extractors = chosen_extractors(settings)
     if settings.options.dry_run:
         intake = Intake(settings)
         warn(intake.settings)
         return _dry_run(intake.settings, intake, target)
+    if extractors and (target / MANIFEST).is_file():
+        warn_of_new_codes(Reader(target).manifest, codecs_of(extractors))
     with _explained(target), folder.claim(target) as staging:
         intake = Intake(settings)
         for corpus in filter(None, (source.built for source in intake.sources)):
@@ -94,7 +99,7 @@ def _run(settings: Settings, target: Path, warn: Callable[[Settings], None]) -> 
         warn(settings := intake.settings)
         stamps = [own.stamp() for own in intake.sources]
         with _workers(settings, intake, staging) as workers:
-            summary = _build(settings, intake, target, staging, workers)
+            summary = _build(settings, extractors, intake, target, staging, workers)
     if [own.stamp() for own in intake.sources] != stamps:
         log.warning("The transcript changed during the build. The corpus holds it as it was; build again.")
     return summary
@@ -117,11 +122,18 @@ def _dry_run(settings: Settings, intake: Intake, target: Path) -> BuildSummary:
     return summarise(intake, rejected, clips=clips, preview=first_rows(intake.sources[0]), refusal=refusal)
 
 
-def _build(settings: Settings, intake: Intake, target: Path, staging: Path, workers: Workers) -> BuildSummary:
+def _build(
+    settings: Settings,
+    extractors: Sequence[KeyedExtractor],
+    intake: Intake,
+    target: Path,
+    staging: Path,
+    workers: Workers,
+) -> BuildSummary:
     previous = Previous(target, staging, workers)
     lineage = find_lineage(settings.options.base, target, previous.lineage)
     catalogue = Catalogue(settings, intake, lineage, workers, staging)
-    sharder = Sharder(settings, previous, staging, workers, lent_shards(intake.built) if intake.built else ())
+    sharder = Sharder(settings, extractors, previous, staging, workers, lent_shards(intake.built) if intake.built else ())
     sharded = None
     while sharded is None:
         selection = catalogue.select(sharder.failed)
@@ -173,7 +185,8 @@ def _paths(source: Source) -> Iterator[str]:
 
 
 def _local_workers(settings: Settings, intake: Intake) -> AbstractContextManager[Workers]:
-    return local_workers(settings.options.jobs or (1 if intake.size < _FEW_CLIPS else None))
+    is_brief = intake.size < _FEW_CLIPS and not settings.options.codecs
+    return local_workers(settings.options.jobs or (1 if is_brief else None))
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.building.shards.update import Sharded
 from tts_corpus.building.statistics import recipe_statistics
 from tts_corpus.building.summary import count_reasons
+from tts_corpus.features.chosen import codecs_of, own_columns_of
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import features_of
 from tts_corpus.format.index import GROUP_ROWS, frames_column, index_columns, write_index
@@ -41,6 +42,7 @@ def describe_corpus(
         for own in settings.recipes
     }
     by_split = {split: clips.only(selection.splits == number) for number, split in enumerate(SPLITS)}
+    extractors = [config.extractor for config in sharded.configs]
     is_drawn = are_drawn(catalogue.split_rules)
     return Manifest(
         settings=catalogue.text,
@@ -59,7 +61,8 @@ def describe_corpus(
         former_splits=catalogue.earlier_splits.without(clips.column("id")).as_dict() if is_drawn else {},
         sources=catalogue.intake.names,
         labels=selection.labels,
-        own_columns=selection.kept,
+        own_columns=[*selection.kept, *own_columns_of(extractors)],
+        codecs=codecs_of(extractors),
     )
 
 

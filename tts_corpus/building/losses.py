@@ -1,7 +1,8 @@
 """What a build has changed of the earlier corpus that a model may have been trained on."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
 from tts_corpus.format import arrow
-from tts_corpus.format.manifest import Manifest
+from tts_corpus.format.manifest import Codec, Manifest
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,16 @@ def warn_of_losses(before: Manifest, after: Manifest) -> None:
         lost.append(f"its token ids, which counted {before.settings.tokens}")
     if lost:
         log.warning("The corpus has lost %s.", ", ".join(lost))
+
+
+def warn_of_new_codes(earlier: Manifest, codecs: Mapping[str, Codec]) -> None:
+    """Said before the work starts, since it may take days, and the cause may be no act of the user's."""
+    for name in (name for name in codecs if name in earlier.codecs):
+        old, new = asdict(earlier.codecs[name]), asdict(codecs[name])
+        causes = [own for own in ("revision", "codebooks", "transformers") if old[own] != new[own]]
+        if causes:
+            changes = ", ".join(f"{own} was {old[own]} and is {new[own]}" for own in causes)
+            log.warning("All codes of %s are computed again: %s.", name, changes)
 
 
 def warn_of_moves(earlier: KnownSplits, selection: Selection) -> None:

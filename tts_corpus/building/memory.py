@@ -15,6 +15,7 @@ from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format.columns import COLUMNS, array_column
 from tts_corpus.format.folder import LAST_BUILD
 from tts_corpus.format.manifest import MANIFEST, PROMPTS, Manifest
+from tts_corpus.options.codecs import CodecSpec
 from tts_corpus.options.parsing import FIELDS, flag, normalised, option_name, overridden
 from tts_corpus.options.settings import Settings
 
@@ -81,7 +82,7 @@ def warn_of_missing_options(settings: Settings, reader: Reader, *, is_base: bool
     record = _recall(Path(location))
     before = record["in_effect"] if record else dict(_options_shown_by(earlier))
     now = {"validation", "test"} if is_base else set()  # The splits of a base carry on.
-    now |= {_group(name) for name in settings.given} | {*_CARRIED_ON, "recipes"}
+    now |= {_group(name) for name in settings.given} | {*_CARRIED_ON, "recipes", "codecs", "extractors"}
     lacking = _missing_recipes(settings, earlier)
     lacking += [
         _typed(name, own) for name, own in before.items() if name in FIELDS and _group(name) not in now
@@ -90,7 +91,7 @@ def warn_of_missing_options(settings: Settings, reader: Reader, *, is_base: bool
         return
     advice = (
         f"To keep them, stop now and run: tts-corpus rebuild {shlex.quote(location)}"
-        if record and not is_base
+        if record and not is_base and not earlier.extractors
         else "To keep them, stop now and give them again. Later, tts-corpus rebuild repeats a build whole."
     )
     logging.getLogger(__name__).warning(
@@ -136,5 +137,17 @@ def warn_of_missing_recipes(settings: Settings, reader: Reader) -> None:
 
 
 def _missing_recipes(settings: Settings, earlier: Manifest) -> list[str]:
-    built = {recipe.name for recipe in settings.recipes}
-    return [f"--recipe {name}" for name in earlier.recipes if name not in built]
+    """With the codecs and the user's extractors."""
+    options = settings.options
+    built = {getattr(own, "name", None) for own in (*settings.recipes, *options.extractors)}
+    built |= {CodecSpec.parse(own).name for own in options.codecs}
+    typed = {name: f"--recipe {name}" for name in earlier.recipes}
+    typed |= {name: f"--codec {codec.model}" for name, codec in earlier.codecs.items()}
+    typed |= {name: f"the extractor {name}" for name in earlier.extractors}
+    return [words for name, words in typed.items() if name not in built]
+
+
+def remembered_codecs(folder: Path) -> list[CodecSpec]:
+    """Only here is it known where a codec's own folder is."""
+    record = _recall(folder)
+    return [CodecSpec.parse(own) for own in record["in_effect"].get("codecs", ())] if record else []

@@ -83,21 +83,37 @@ def show(
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="The PNG. [default: ID.png]")
     ] = None,
     wav: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also turn the stored mel back into sound.")
+        Path | None, typer.Option(metavar="FILE", help="Also turn the stored mel, or codes, back into sound.")
     ] = None,
     recipe: Annotated[str | None, typer.Option(metavar="NAME", help="[default: the first]")] = None,
+    codec: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Make --wav from this codec's tokens, not from the mel."),
+    ] = None,
 ) -> None:
     """Draw one clip's mel, tokens, durations and pitch."""
     from tts_corpus.corpus.reader import Reader
     from tts_corpus.report.show import draw, read_clip, write_sound
+    from tts_corpus.report.show_codes import write_decoded
 
-    clip = read_clip(Reader(corpus), clip_id, recipe)
+    reader = Reader(corpus)
+    if recipe in reader.manifest.codecs:  # load_dataset takes both as configs, so people do too.
+        recipe, codec = None, codec or recipe
+    if codec and not wav:
+        raise OptionError("A codec's tokens are for listening to. Add --wav FILE.")
+    clip = read_clip(reader, clip_id, recipe)
     picture = _prepared(picture or Path(re.sub(r"[^\w.-]", "_", clip_id).lstrip(".") + ".png"), ".png")
     wav = wav and _prepared(wav, ".wav")
-    for path, write in ((picture, draw), (wav, write_sound)):
-        if path:
-            write(clip, path)
-            output.say(f"Wrote {path}")
+    draw(clip, picture)
+    output.say(f"Wrote {picture}")
+    if wav and codec:
+        write_decoded(reader, clip_id, codec, wav)
+        output.say(f"Wrote {wav}, from the codes")
+    elif wav:
+        write_sound(clip, wav)
+        output.say(f"Wrote {wav}")
+        for name in reader.manifest.codecs:
+            output.say(f"That is the mel. To hear the codes, add --codec {name}")
 
 
 def _prepared(path: Path, *suffixes: str) -> Path:

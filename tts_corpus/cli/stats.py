@@ -88,6 +88,7 @@ def stats(
     rare: Annotated[int, typer.Option(metavar="N", min=1, help="List symbols used under N times.")] = 10,
     plot: Annotated[Path | None, _text("FILE", "Draw both histograms in a .png, .svg or .pdf.")] = None,
     recipe: Annotated[str | None, _text("NAME", "Whose frames to count. [default: the first]")] = None,
+    codec: Annotated[str | None, _text("NAME", "Count the frames of this codec instead.")] = None,
     schema: Schema = None,
     split: Split = None,
     tokens: Tokens = None,
@@ -100,7 +101,15 @@ def stats(
     from tts_corpus.report.stats_plot import plot_lengths
 
     census = _census(
-        source, schema, audio=True, split=split, tokens=tokens, vocab=symbols, recipe=recipe, **reading
+        source,
+        schema,
+        audio=True,
+        split=split,
+        tokens=tokens,
+        vocab=symbols,
+        recipe=recipe,
+        codec=codec,
+        **reading,
     )
     figures = summarise(census, max_frames=max_frames, max_tokens=max_tokens, rare=rare)
     if plot:
@@ -152,6 +161,11 @@ def _print_totals(figures: dict[str, Any], rare: int) -> None:
         (f"Rare (under {rare:,})", _listed(figures["rare_symbols"], repr) or "none"),
     ]
     rows += [(f"Column {name}", _described(own)) for name, own in figures["columns"].items()]
+    for name, codec in figures.get("codecs", {}).items():
+        frames = f"{codec['frames']:,} frames, {codec['frame_rate']:.4g} a second"
+        rows.append(
+            (f"Codec {name}", f"{frames}, with {codec['codebooks']} codebooks of {codec['codebook_size']:,}")
+        )
     if figures["rejected"]:
         rows.append(("A build would reject", _listed(figures["rejected"])))
     output.say_table(rows)

@@ -94,6 +94,14 @@ class Reader:
             raise OptionError(f"The corpus has no recipe {name!r}. It has: {', '.join(recipes)}.")
         return recipes[name]
 
+    def codec(self, choice: str) -> str:
+        """The config of the codec with that name or model. Raises OptionError that lists the choices."""
+        codecs = self.manifest.codecs
+        for name in [choice] if choice in codecs else (own for own in codecs if codecs[own].model == choice):
+            return name
+        advice = f"It has: {', '.join(codecs)}." if codecs else "Build it with --codec MODEL."
+        raise OptionError(f"The corpus has no codec {choice!r}. {advice}")
+
     def shards(self, config: str, split: str | None = None) -> list[Shard]:
         """The shards of one split, or of all. Raises OptionError that lists the choices."""
         if config not in self.manifest.features:

@@ -1,48 +1,47 @@
-"""Extractor: a computation from the sound of one clip to columns, which a build caches clip by clip."""
+"""Extractor: the class from which users derive features of their own."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-from tts_corpus.audio.decode import Samples
-from tts_corpus.format.arrow import Row
-from tts_corpus.format.columns import Column
-
-Span = tuple[float, float]
-
-_models: dict[str, Any] = {}
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
-class Extractor(ABC):
-    """It is sent to worker processes, so it holds settings only. A model is made by ``load``.
+class Extractor:
+    """Features of your own, which ``build(extractors=[...])`` stores as a config and caches clip by clip.
+
+    Clips are computed again when an attribute changes, or a file that one names, or the code of the class.
+    docs/codecs.md has the details.
 
     Attributes:
-        name: The name of the config that holds the columns.
-        key: A digest of all that decides the result, beside the audio. Results are cached under it.
+        name: The name of the config, in lower case.
         sample_rate: The rate at which ``extract`` gets its samples.
-        columns: What ``extract`` gives. With any on the axis of frames, ``num_frames`` is among them.
+        columns: The type of each column: "float32" for a number, "float32[192]" for a vector, and
+            "float32[frames]" or "float32[frames, 80]" for a length that varies. Any NumPy type of real
+            numbers will do, and "string" for one text.
+        revision: Change it when the results change for a cause outside the class, such as a new library.
+        model: Within ``extract``, what ``load`` returned.
+
+    >>> class Peak(Extractor):
+    ...     name, sample_rate, columns = "peak", 16000, {"peak": "float32"}
+    ...
+    ...     def extract(self, samples):
+    ...         return {"peak": abs(samples).max()}
+    >>> tc.build("sample", "peaks", extractors=[Peak()]).configs
+    ['default', 'hifigan', 'peak']
     """
 
     name: str
-    key: str
     sample_rate: int
-    columns: Sequence[Column]
+    columns: Mapping[str, str]
+    revision: int | str = 1
+    model: Any = None
 
     def load(self) -> Any:
-        """The model, if there is one. Each worker calls this once, and only if it has a clip to compute."""
-        return None
+        """Return the model, if you need one. A worker calls this once, before its first clip."""
+        return self.model
 
-    @property
-    def model(self) -> Any:
-        if self.key not in _models:
-            _models[self.key] = self.load()
-        return _models[self.key]
-
-    @abstractmethod
-    def extract(self, samples: Samples) -> Row:
-        """A cell for each column, from mono float32 samples. Raises ClipError to reject the clip."""
-
-    def extract_span(self, samples: Samples, span: Span | None) -> Row:
-        """``span`` is the part of the clip that --trim-pauses keeps, in seconds."""
-        start, end = (int(edge * self.sample_rate) for edge in span) if span else (0, None)
-        return self.extract(samples[start:end])
+    def extract(self, samples: "NDArray[np.float32]") -> Mapping[str, Any]:
+        """Return a number, an array or a tensor for each column, from one clip's mono samples."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method extract(self, samples).")

@@ -9,13 +9,13 @@ from tts_corpus.alignment.timing import durations, frame_boundaries
 from tts_corpus.audio.decode import Samples
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.audio.waveform import choose_cut
-from tts_corpus.features.extractor import Extractor, Span
+from tts_corpus.features.keyed import KeyedExtractor, Span
 from tts_corpus.format.arrow import Row
 from tts_corpus.format.columns import COLUMNS, CUT_COLUMNS, Column, named
 from tts_corpus.hashing import digest_values
 
 
-class MelExtractor(Extractor):
+class MelExtractor(KeyedExtractor):
     """``trimmed`` says that each clip comes with a span."""
 
     def __init__(self, recipe: Recipe, *, trimmed: bool = False) -> None:

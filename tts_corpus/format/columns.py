@@ -154,6 +154,8 @@ _KNOWN = (
     _per("tokens", "durations", "int32", "int32 [tokens]: the frames that each token lasts"),
     _per("tokens", "token_pitch", "float32", "float32 [tokens]: the mean pitch of each token"),
     _per("tokens", "token_energy", "float32", "float32 [tokens]: the mean energy of each token"),
+    Column("codes", "int16", "[frames, codebooks]: the codec's tokens", axis="frames", width=32),
+    Column("code_scales", "float32", "float32 [chunks]: the scales that EnCodec decodes with", axis="items"),
     Column(GUIDE, "uint8", "uint8 [tokens * frames]: attention weights times 255, flat", axis="items"),
     Column(f"{GUIDE}_shape", "int32", f"The two sizes of `{GUIDE}`", axis="items"),
 )

@@ -18,9 +18,9 @@ MANIFEST, CARD, REJECTED = "corpus.json", "README.md", "rejected.jsonl"
 DEFAULT, PROMPTS = "default", "prompts"
 SPLITS = ("train", "validation", "test")
 
-_CONFIG = r"[a-z0-9][a-z0-9_-]{0,39}"
+CONFIG_NAME = r"[a-z0-9][a-z0-9_-]{0,39}"
 # The only data files that we read, write or delete. No such name can lead out of its folder.
-OUR_FILE = re.compile(rf"({_CONFIG}/({'|'.join(SPLITS)})-[0-9]{{5,}}|index)-[0-9a-f]{{16}}\.parquet")
+OUR_FILE = re.compile(rf"({CONFIG_NAME}/({'|'.join(SPLITS)})-[0-9]{{5,}}|index)-[0-9a-f]{{16}}\.parquet")
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,23 @@ class CardText:
 
 
 @dataclass(frozen=True)
+class Codec:
+    """What made a config's codes. ``model`` is a Hub name, or the name of a folder without its path.
+
+    ``revision`` is the Hub's commit or a digest of that folder, and ``kind`` is mimi, dac or encodec.
+    """
+
+    model: str
+    revision: str
+    kind: str
+    sample_rate: int
+    frame_rate: float
+    codebooks: int
+    codebook_size: int
+    transformers: str
+
+
+@dataclass(frozen=True)
 class SplitSummary:
     clips: int
     seconds: float
@@ -94,6 +111,12 @@ class Manifest:
     sources: list[str] = field(default_factory=list)
     labels: dict[str, list[str]] = field(default_factory=dict)
     own_columns: list[Column] = field(default_factory=list)
+    codecs: dict[str, Codec] = field(default_factory=dict)
+
+    @property
+    def extractors(self) -> list[str]:
+        """The configs that the user's own extractors made."""
+        return [name for name in self.features if name not in (DEFAULT, PROMPTS, *self.recipes, *self.codecs)]
 
     @property
     def files(self) -> list[StoredFile]:
@@ -145,10 +168,10 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def _check_names(manifest: Manifest, path: Path) -> None:
-    configs = [*manifest.features, *manifest.recipes]
+    configs = [*manifest.features, *manifest.recipes, *manifest.codecs]
     strange = [
         *(file.path for file in manifest.files if not OUR_FILE.fullmatch(file.path)),
-        *(name for name in configs if not re.fullmatch(_CONFIG, name) or name not in manifest.features),
+        *(name for name in configs if not re.fullmatch(CONFIG_NAME, name) or name not in manifest.features),
         *(name for name in [*manifest.splits, *manifest.former_splits.values()] if name not in SPLITS),
         *(name for name, recipe in manifest.recipes.items() if name != recipe.name),
         *(

@@ -23,7 +23,7 @@ from tts_corpus.building.shards.job import job_inputs, make_cells, rejection, sh
 from tts_corpus.building.shards.plan import row_groups
 from tts_corpus.building.summary import check_publishable, count_reasons
 from tts_corpus.errors import ClipError, OptionError, Rejection
-from tts_corpus.features.extractor import Span
+from tts_corpus.features.keyed import Span
 from tts_corpus.features.mel import MelExtractor
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import features_of, named

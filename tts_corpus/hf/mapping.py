@@ -1,6 +1,6 @@
 """Adding columns to any dataset through ``map``, cached under a key made of content."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tts_corpus.datasets_internals import selected_like, stream_format, table_places, without_selection
 from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.features.keyed import ExtractorError
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
 from tts_corpus.format.columns import Column, Feature, features_of
@@ -34,26 +35,26 @@ class Step:
     identify: Callable[[Row], object] = lambda row: row
     batch_rows: int = 256
     outdates: tuple[str, ...] = ()
+    map_rows: Callable[..., Iterable[Any]] = map
 
-    def each(self, function: Callable[[Row], Any], batch: pa.Table) -> list[Any]:
-        ids = batch["id"].to_pylist() if "id" in batch.column_names else [None] * len(batch)
-        results = []
-        for name, row in zip(ids, batch.select(self.inputs).to_pylist(), strict=True):
+    def each(self, function: Callable[[Row], Any], batch: pa.Table, map_rows: Any = map) -> list[Any]:
+        def explained(name: object, row: Row) -> Any:
             try:
-                results.append(function(row))
-            except ClipError as error:
+                return function(row)
+            except (ClipError, ExtractorError) as error:
                 which = "a row" if name is None else repr(name)
-                raise CorpusError(
-                    f"{self.name} failed on {which}: {error}. Mend it or filter it out."
-                ) from error
-        return results
+                advice = ". Mend it or filter it out." * isinstance(error, ClipError)
+                raise CorpusError(f"{self.name} failed on {which}: {error}{advice}") from error
+
+        ids = batch["id"].to_pylist() if "id" in batch.column_names else [None] * len(batch)
+        return list(map_rows(explained, ids, batch.select(self.inputs).to_pylist()))
 
     @property
     def features(self) -> dict[str, Feature]:
         return features_of(self.columns)
 
     def made(self, batch: pa.Table) -> pa.Table:
-        return arrow.table(self.each(self.compute, batch), self.columns)
+        return arrow.table(self.each(self.compute, batch, self.map_rows), self.columns)
 
 
 def column_names(dataset: Any) -> list[str]:

@@ -112,6 +112,10 @@ class Consistency:
                 if name in COLUMNS:  # The user's own arrays may use NaN for a missing value.
                     finite = np.isfinite(_numbers(values.flatten()))
                     yield f"{name} is not finite", _in_each_row(finite, sizes * column.width)
+            if name == "codes" and (codec := self._manifest.codecs.get(config)):
+                codes = _numbers(values.flatten())
+                inside = (codes >= 0) & (codes <= codec.codebook_size - 1)
+                yield "codes lie outside their codebook", _in_each_row(inside, sizes * column.width)
             if column.places_in:
                 ids, names = _numbers(values), self._reader.names_for(column)
                 where = (

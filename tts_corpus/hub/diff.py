@@ -105,13 +105,14 @@ def _digests(reader: Reader, aspects: Mapping[str, Sequence[Column]]) -> Iterato
 
 def _other(old: Manifest, new: Manifest) -> Iterator[str]:
     for name in (name for name in old.features | new.features if name not in (DEFAULT, PROMPTS)):
-        kind = "recipe" if name in old.recipes | new.recipes else "config"
+        earlier, later = (own.recipes.get(name) or own.codecs.get(name) for own in (old, new))
+        kind = type(later or earlier).__name__.lower() if later or earlier else "config"
         if name not in old.features or name not in new.features:
             yield f"{kind} {name} {'added' if name in new.features else 'removed'}"
-        elif name in old.recipes and name in new.recipes:
-            before, after = asdict(old.recipes[name]), asdict(new.recipes[name])
+        elif earlier and later and type(earlier) is type(later):
+            before, after = asdict(earlier), asdict(later)
             yield from (
-                f"recipe {name}: {key} {before[key]} to {after[key]}"
+                f"{kind} {name}: {key} {before[key]} to {after[key]}"
                 for key in after
                 if before[key] != after[key]
             )

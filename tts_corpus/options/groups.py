@@ -113,6 +113,15 @@ class FeatureOptions:
     pitch: bool | None = _option(
         None, None, "Store pitch and energy. [default: fastspeech2 only]", flags=("--pitch/--no-pitch",)
     )
+    codecs: tuple[str, ...] = _option(
+        (),
+        "MODEL[:N]",
+        "Store the tokens of a codec, such as kyutai/mimi or a folder; N codebooks. Repeatable.",
+        flags=("--codec", "--codecs"),
+    )
+    device: Literal["cpu", "cuda"] = _option("cpu", "cpu|cuda", "Where codecs run. [default: cpu]")
+    # Objects in Python, so they have no flag.
+    extractors: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.options.codecs import CodecSpec
 from tts_corpus.options.groups import Options
 from tts_corpus.transcripts.lines import read_lines
 
@@ -43,7 +44,7 @@ def _is_shallow(value: object, depth: int) -> bool:
 
 
 def option_name(key: str, where: str = "") -> str:
-    name = {"recipe": "recipes", "array": "arrays"}.get(key, key.replace("-", "_"))
+    name = f"{key}s" if key in ("recipe", "array", "codec", "extractor") else key.replace("-", "_")
     if name not in FIELDS:
         close = difflib.get_close_matches(name, FIELDS, 1)
         advice = f"Did you mean {close[0]!r}?" if close else "See tts-corpus build --help."
@@ -80,6 +81,10 @@ def normalised(values: Mapping[str, Any], folder: Path, where: str) -> dict[str,
                 f"{head}={(folder / Path(tail).expanduser()).absolute()}" if tail else head
                 for head, _, tail in parts
             ]
+        elif name == "codecs":
+            value = [str(CodecSpec.parse(entry, folder)) for entry in _listed(value)]
+        elif name == "extractors":
+            value = _listed(value)
         elif name == "recipes" and isinstance(value, Mapping):
             tables = all(isinstance(table, Mapping) for table in value.values())
             value = [{"name": own, **table} for own, table in value.items()] if tables else [value]

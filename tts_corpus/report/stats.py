@@ -34,6 +34,7 @@ def summarise(
         "lost": _lost(census, max_frames, max_tokens),
         "rejected": dict(census.rejected),
         "columns": dict(census.columns),
+        **({"codecs": dict(census.codecs)} if census.codecs else {}),
     }
 
 

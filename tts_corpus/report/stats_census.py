@@ -4,7 +4,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,7 @@ class Census:
     splits: Mapping[str, int] = field(default_factory=dict)
     rejected: Mapping[str, int] = field(default_factory=dict)
     columns: Mapping[str, Any] = field(default_factory=dict)
+    codecs: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
 
 def take_census(sources: Sequence[str], *, audio: bool, split: str | None = None, **options: Any) -> Census:
@@ -64,20 +65,29 @@ def take_census(sources: Sequence[str], *, audio: bool, split: str | None = None
         is_on_hub(source) or path.exists() or path.suffix in (*_TRANSCRIPT_SUFFIXES, ".parquet", ".gz")
     )
     if ((path / MANIFEST).is_file() or not is_source) and len(sources) == 1:
-        if other := [name for name in options if name not in ("recipe", "tokens")]:
+        if other := [name for name in options if name not in ("recipe", "codec", "tokens")]:
             flag = other[0].replace("_", "-")
             raise OptionError(f"--{flag} says how to read a transcript, and {source} is already built.")
         return _of_corpus(Reader(source), split, **options)
+    if "codec" in options:
+        raise OptionError("Only a built corpus has codes for --codec to count.")
     if split:
         raise OptionError("Only a built corpus has splits for --split to choose from.")
     return _of_source(sources, audio, options)
 
 
 def _of_corpus(
-    reader: Reader, split: str | None, recipe: str | None = None, tokens: str | None = None
+    reader: Reader,
+    split: str | None,
+    recipe: str | None = None,
+    codec: str | None = None,
+    tokens: str | None = None,
 ) -> Census:
     """From the index alone: no shard is opened, or downloaded."""
-    recipe, own = reader.recipe(recipe).name, reader.manifest.settings.tokens
+    if recipe and codec:
+        raise OptionError("--recipe and --codec both choose whose frames are counted. Keep one.")
+    codecs, own = reader.manifest.codecs, reader.manifest.settings.tokens
+    recipe = reader.codec(codec) if codec else recipe if recipe in codecs else reader.recipe(recipe).name
     reader.shards(recipe, split)  # Raises OptionError that lists the splits.
     if tokens not in (None, own, "letters"):
         raise OptionError(f"The corpus has no {tokens} to count; its tokens are {own or 'absent'}.")
@@ -85,6 +95,7 @@ def _of_corpus(
     frames = frames_column(recipe)
     described = [own for own in reader.manifest.columns(DEFAULT) if own.kept or own.name in _DESCRIBED]
     names = ["split", "seconds", "speaker", "language", frames, "text" if spelled else "token_ids"]
+    names += map(frames_column, codecs)
     index = reader.index(list(dict.fromkeys([*names, *(own.name for own in described)])))
     if split:
         index = index.filter(arrow.array([name == split for name in index["split"].to_pylist()], pa.bool_()))
@@ -110,6 +121,10 @@ def _of_corpus(
         recipe=recipe,
         splits=Counter(index["split"].to_pylist()),
         columns={own.name: describe_column(own, index[own.name].to_pylist()) for own in described},
+        codecs={
+            name: asdict(made) | {"frames": sum(index[frames_column(name)].to_pylist())}
+            for name, made in codecs.items()
+        },
     )
 
 

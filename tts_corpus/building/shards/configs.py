@@ -12,7 +12,8 @@ from tts_corpus.building.clips.arrays import array_inputs, array_row
 from tts_corpus.building.clips.catalogue import Catalogue, Selection
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.building.shards.reuse import SOUND
-from tts_corpus.features.extractor import Extractor
+from tts_corpus.errors import OptionError
+from tts_corpus.features.keyed import KeyedExtractor
 from tts_corpus.features.mel import MelExtractor, timed_columns, timed_row
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
@@ -45,7 +46,7 @@ class Config:
 
     name: str
     copied: Sequence[Column]
-    extractor: Extractor | None = None
+    extractor: KeyedExtractor | None = None
     derivations: Sequence[Derivation] = ()
 
     @cached_property
@@ -74,8 +75,10 @@ class Config:
         return hasher.hexdigest()
 
 
-def plan_configs(selection: Selection, catalogue: Catalogue, settings: Settings) -> list[Config]:
-    """A config has those columns that any clip has a value for."""
+def plan_configs(
+    selection: Selection, catalogue: Catalogue, settings: Settings, others: Sequence[KeyedExtractor] = ()
+) -> list[Config]:
+    """A config has those columns that any clip has a value for. ``others`` come after the recipes."""
     clips = selection.clips
     stored = [own for own in COLUMNS.values() if own.config and (own.dtype == "audio" or clips.has(own.name))]
     stored += selection.kept
@@ -88,6 +91,13 @@ def plan_configs(selection: Selection, catalogue: Catalogue, settings: Settings)
         derivations = _timed(mel) if clips.has("token_ends") else []
         derivations += _arrays(recipe, catalogue, is_first=recipe is settings.recipes[0])
         configs.append(Config(recipe.name, shared, mel, derivations))
+    for extractor in others:
+        if taken := {own.name for own in extractor.columns} & {own.name for own in stored}:
+            raise OptionError(
+                f"The extractor {extractor.name} has a column {min(taken)}, and so has the source. "
+                "Rename the extractor's."
+            )
+        configs.append(Config(extractor.name, shared, extractor))
     return configs
 
 

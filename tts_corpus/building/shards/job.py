@@ -13,7 +13,8 @@ from tts_corpus.audio.decode import decode, resample
 from tts_corpus.building.shards.configs import Config
 from tts_corpus.building.shards.plan import WEIGHED_BY, row_groups
 from tts_corpus.building.shards.reuse import SOUND, EarlierRows, KnownShard, StoredRow, sound_keys
-from tts_corpus.errors import ClipError, Rejection
+from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.features.keyed import ExtractorError
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
 from tts_corpus.format.manifest import Shard
@@ -64,6 +65,8 @@ def run_job(job: ShardJob) -> ShardResult:
                     made[place - start] = make_cells(clip, configs, copied)
                 except ClipError as error:
                     result.rejected[place] = rejection(clip, error)
+                except ExtractorError as error:
+                    raise CorpusError(f"Clip {clip['id']!r}: {error}") from error
                 result.computed += [place] * (None in copied.values())
             kept = group if len(made) == len(group) else arrow.take(group, list(made))
             for number, rows in enumerate(zip(*made.values(), strict=True)):

@@ -12,12 +12,15 @@ from tts_corpus.building.clips.catalogue import Catalogue, Selection
 from tts_corpus.building.clips.filters import check_frames
 from tts_corpus.building.clips.probing import cut_missing
 from tts_corpus.building.clips.table import ClipTable, Places
+from tts_corpus.building.shards.ahead import small_plans
 from tts_corpus.building.shards.configs import Config, plan_configs, prompts_config
 from tts_corpus.building.shards.job import ShardJob, job_inputs, run_job
 from tts_corpus.building.shards.plan import Layout, ShardPlan, plan_shards
 from tts_corpus.building.shards.previous import Previous
-from tts_corpus.building.shards.reuse import KnownShard, Reusable, sound_keys
+from tts_corpus.building.shards.reuse import SOUND, KnownShard, Reusable, sound_keys
 from tts_corpus.errors import ClipError, Rejection
+from tts_corpus.features.keyed import KeyedExtractor
+from tts_corpus.format.columns import named
 from tts_corpus.options.settings import Settings
 from tts_corpus.workers import Workers
 
@@ -41,13 +44,14 @@ class Sharder:
     def __init__(
         self,
         settings: Settings,
+        extractors: Sequence[KeyedExtractor],
         previous: Previous,
         staging: Path,
         workers: Workers,
         lent: Sequence[KnownShard] = (),
     ) -> None:
         """Features are also copied from the shards of another corpus that are ``lent``."""
-        self._lent = lent
+        self._extractors, self._lent = extractors, lent
         self._settings, self._staging, self._workers = settings, staging, workers
         self._layout: Layout = previous.layout
         self._by_key = {known.shard.key: known for known in previous.whole_shards()}
@@ -57,7 +61,7 @@ class Sharder:
     def update(self, catalogue: Catalogue, selection: Selection) -> Sharded | None:
         """None if more clips failed: the selection must then be made again, and most shards will be kept."""
         clips, prompts, failures = selection.clips, selection.prompts, len(self.failed)
-        configs = plan_configs(selection, catalogue, self._settings)
+        configs = plan_configs(selection, catalogue, self._settings, self._extractors)
         plans = plan_shards(clips, selection.splits, self._layout, self._settings.options.shard_mb)
         wanted: list[Work] = [(clips, plan, configs) for plan in plans]
         if prompts:
@@ -72,7 +76,10 @@ class Sharder:
             keys += keyed
             if missing := [config for key, config in keyed.items() if key not in self._by_key]:
                 work.append((table, plan, missing))
-        self._run(work)
+        for extractor in self._extractors:
+            self._compute_ahead(extractor, clips, work)
+        if len(self.failed) == failures:
+            self._run(work, "Writing shards")
         if len(self.failed) == failures:
             order = {config.name: place for place, config in enumerate(configs)}
             shards = sorted((self._by_key[key] for key in keys), key=lambda known: order[known.shard.config])
@@ -82,9 +89,25 @@ class Sharder:
         self._layout = {(plan.split, plan.number): clips.read(["id"], plan.places)["id"] for plan in plans}
         return None
 
+    def _compute_ahead(self, extractor: KeyedExtractor, clips: ClipTable, work: Sequence[Work]) -> None:
+        made = self._made_by(extractor.key)
+        lacking = [
+            plan.places[[found is None for found in made.find(sound_keys(clips.read(SOUND, plan.places)))]]
+            for _, plan, configs in work
+            if any(config.extractor is extractor for config in configs)
+        ]
+        if any(map(len, lacking)):
+            extractor.prepare()
+            plans = small_plans(clips, np.concatenate(lacking), self._workers.count)
+            bare = [Config(extractor.name, named("id"), extractor)]
+            title, here = f"Computing {extractor.name}", extractor.device == "cuda"
+            self._run([(clips, plan, bare) for plan in plans], title, in_this_process=here)
+
+    def _made_by(self, key: str) -> Reusable:
+        return Reusable(own for own in [*self._lent, *self._by_key.values()] if own.shard.recipe_key == key)
+
     def _jobs(self, work: Sequence[Work]) -> Iterator[ShardJob]:
-        known = [*self._lent, *self._by_key.values()]
-        made_by = cache(lambda key: Reusable(own for own in known if own.shard.recipe_key == key))
+        made_by = cache(self._made_by)
         for table, plan, configs in work:
             clips = table.read(job_inputs(configs), plan.places)
             reusable = {
@@ -92,13 +115,14 @@ class Sharder:
             }
             yield ShardJob(self._staging, plan.split, plan.number, clips, configs, reusable)
 
-    def _run(self, work: Sequence[Work]) -> None:
+    def _run(self, work: Sequence[Work], title: str, *, in_this_process: bool = False) -> None:
         if not work:
             return
         cut_missing([(table, plan.places) for table, plan, _ in work], self._workers)
         # A lone job is done here before a worker has imported what it needs.
-        workers = self._workers if len(work) > 1 or self._settings.options.scheduler else Workers()
-        with progress.task("Writing shards", sum(len(plan.places) for _, plan, _ in work)) as advance:
+        in_this_process |= len(work) == 1 and not self._settings.options.scheduler
+        workers = Workers() if in_this_process else self._workers
+        with progress.task(title, sum(len(plan.places) for _, plan, _ in work)) as advance:
             for (table, plan, _), result in zip(work, workers.map(run_job, self._jobs(work)), strict=True):
                 rows = table.rows[plan.places]
                 self._by_key.update({known.shard.key: known for known in result.shards})

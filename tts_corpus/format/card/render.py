@@ -26,6 +26,9 @@ _MOST_LISTED = 2000
 def render_card(manifest: Manifest) -> str:
     """The same manifest always gives the same card."""
     metadata, (clips, hours) = descriptive_metadata(manifest), totals(manifest)
+    columns = {own.name: own.meaning for config in manifest.features for own in manifest.columns(config)}
+    if manifest.codecs or manifest.extractors:
+        columns["num_frames"] = "The number of frames of its own config's features"
     body = _template().render(
         manifest=manifest,
         card=manifest.card,
@@ -36,7 +39,7 @@ def render_card(manifest: Manifest) -> str:
         repo=_literal(manifest.card.repo),
         split=next(iter(manifest.splits), "train"),
         recipe=next(iter(manifest.recipes.values()), None),
-        columns={own.name: own.meaning for config in manifest.features for own in manifest.columns(config)},
+        columns=columns,
         settings=[field.name for field in fields(Recipe) if field.name != "name"],
     )
     return front_matter(metadata | loading_metadata(manifest)) + body

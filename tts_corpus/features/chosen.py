@@ -1,0 +1,44 @@
+"""The extractors that the options ask for beside the recipes."""
+
+from collections.abc import Iterable
+
+from tts_corpus.errors import OptionError
+from tts_corpus.features.codec import CodecExtractor
+from tts_corpus.features.keyed import KeyedExtractor
+from tts_corpus.features.own import OwnExtractor
+from tts_corpus.format.columns import COLUMNS, Column
+from tts_corpus.format.manifest import DEFAULT, PROMPTS, Codec
+from tts_corpus.options.codecs import CodecSpec
+from tts_corpus.options.settings import Settings
+
+
+def chosen_extractors(settings: Settings) -> list[KeyedExtractor]:
+    """Finds each codec's model, on the Hub if need be. Raises CorpusError, before any clip is read."""
+    options = settings.options
+    if options.device == "cuda" and not (options.codecs or options.extractors):
+        raise OptionError("--device cuda is for a --codec, and none is given. Mels are made on the CPU.")
+    if options.device == "cuda" and options.scheduler:
+        raise OptionError("--device cuda runs in this process, and --scheduler on a cluster. Keep one.")
+    specs = dict.fromkeys(map(CodecSpec.parse, options.codecs))
+    extractors: list[KeyedExtractor] = [CodecExtractor(spec, options.device) for spec in specs]
+    extractors += [OwnExtractor(own, options.device) for own in options.extractors]
+    configs, owners = {DEFAULT, PROMPTS, *(recipe.name for recipe in settings.recipes)}, dict[str, str]()
+    for extractor in extractors:
+        if extractor.name in configs:
+            raise OptionError(
+                f"Two configs would be named {extractor.name!r}. A codec is named after its model or its "
+                "folder, and an extractor by its name. Rename one of them, or leave it out."
+            )
+        configs.add(extractor.name)
+        for name in (own.name for own in own_columns_of([extractor])):
+            if (first := owners.setdefault(name, extractor.name)) != extractor.name:
+                raise OptionError(f"The extractors {first} and {extractor.name} both have a column {name}.")
+    return extractors
+
+
+def codecs_of(extractors: Iterable[KeyedExtractor | None]) -> dict[str, Codec]:
+    return {own.name: own.codec for own in extractors if isinstance(own, CodecExtractor)}
+
+
+def own_columns_of(extractors: Iterable[KeyedExtractor | None]) -> list[Column]:
+    return [column for own in extractors if own for column in own.columns if column.name not in COLUMNS]

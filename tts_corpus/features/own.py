@@ -1,0 +1,158 @@
+"""A user's Extractor as a build runs it: with its declarations parsed, and each of its results checked."""
+
+import copy
+import re
+import traceback
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tts_corpus.audio.decode import Samples
+from tts_corpus.errors import ClipError, OptionError
+from tts_corpus.features.extractor import Extractor
+from tts_corpus.features.identity import identity
+from tts_corpus.features.keyed import ExtractorError, KeyedExtractor
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.columns import Column, find_column, named
+from tts_corpus.format.manifest import CONFIG_NAME
+
+_NUMBER = r"bool|u?int(?:8|16|32|64)|float(?:16|32|64)"
+_SIZE = r"[1-9]\d*"
+_TYPE = re.compile(rf"({_NUMBER})(?:\[(frames|{_SIZE}|frames,{_SIZE})\])?|(string)")
+
+Shape = tuple[int | None, ...]
+
+
+class OwnExtractor(KeyedExtractor):
+    """Raises OptionError for an extractor that is not fully declared."""
+
+    def __init__(self, extractor: object, device: str = "cpu") -> None:
+        if not isinstance(extractor, Extractor):
+            hint = f"Write {extractor.__name__}(), with brackets." if isinstance(extractor, type) else ""
+            raise OptionError(f"{extractor!r} is not an instance of tts_corpus.Extractor. {hint}".strip())
+        self._extractor, self.device = extractor, device
+        _check_declarations(extractor)
+        self.name, self.sample_rate = extractor.name, int(extractor.sample_rate)
+        self._declared = {name: self._parsed(name, kind) for name, kind in extractor.columns.items()}
+        columns = [column for column, _ in self._declared.values()]
+        self.columns = [*columns, *named("num_frames") * any(own.axis == "frames" for own in columns)]
+        try:
+            import cloudpickle
+
+            cloudpickle.dumps(extractor)
+            self.key = identity(extractor)
+        except Exception as error:  # Objects refuse pickling with errors of any type.
+            raise OptionError(
+                f"The extractor {self.name} holds or uses something that cannot be sent to a worker "
+                f"({error}). Make such things in load(), and use them as self.model."
+            ) from error
+
+    def load(self) -> Any:
+        ready = copy.copy(self._extractor)  # The user's own object stays as it was, and so does its key.
+        with self._reported("load"):
+            if (model := ready.load()) is not None:
+                object.__setattr__(ready, "model", model)
+        return ready
+
+    def extract(self, samples: Samples) -> Row:
+        ready = self.model
+        with self._reported("extract"):
+            result = ready.extract(samples.copy())  # Other extractors get the same samples.
+        if not isinstance(result, Mapping) or set(result) != set(self._declared):
+            found = f"the keys {list(result)}" if isinstance(result, Mapping) else type(result).__name__
+            raise self._fault(f"returned {found}, not a dictionary with the keys {list(self._declared)}")
+        row = {name: self._cell(result[name], *declared) for name, declared in self._declared.items()}
+        frames = {own.name: len(row[own.name]) for own in self.columns if own.axis == "frames"}
+        if len(set(frames.values())) > 1:
+            raise self._fault(f"gave columns that differ in their number of frames: {frames}")
+        return row | {"num_frames": max(frames.values())} if frames else row
+
+    def _parsed(self, name: object, kind: object) -> tuple[Column, Shape]:
+        if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name)):
+            raise OptionError(f"The extractor {self.name} has a column {name!r}. Use letters, digits and _.")
+        if not (match := _TYPE.fullmatch(kind.replace(" ", "")) if isinstance(kind, str) else None):
+            raise OptionError(
+                f"The column {name} of the extractor {self.name} is {kind!r}. Write a type such as "
+                '"float32", "float32[192]", "int16[frames]", "float32[frames, 80]" or "string".'
+            )
+        shape = tuple(None if size == "frames" else int(size) for size in (match[2] or "").split(",") if size)
+        column = Column(
+            name,
+            match[1] or match[3],
+            f"{kind}: made by the maintainer's own extractor",
+            axis=None if not shape else "items" if shape[0] else "frames",
+            width=shape[1] if len(shape) > 1 else None,
+        )
+        if find_column(name):
+            raise OptionError(
+                f"The extractor {self.name} has a column {name}, and corpora already use that name, like all "
+                f"that start with token_ or frame_. Choose another, such as my_{name}."
+            )
+        return column, shape
+
+    def _cell(self, value: Any, column: Column, shape: Shape) -> Any:
+        name = column.name
+        if column.dtype == "string":
+            if not isinstance(value, str):
+                raise self._fault(f"gave a {type(value).__name__} as {name}, which is declared as a string")
+            return value
+        if hasattr(value, "detach"):  # A tensor of torch, maybe on a GPU or of a type that NumPy lacks.
+            value = (value.double() if value.is_floating_point() else value).detach().cpu()
+        try:
+            array = np.asarray(value)
+        except ValueError as error:
+            raise self._fault(f"gave rows of unequal length as {name}") from error
+        if array.dtype.kind not in "biuf":
+            raise self._fault(f"gave {value!r:.40} as {name}, which is declared as {column.dtype}")
+        if array.ndim != len(shape) or any(
+            size not in (None, found) for size, found in zip(shape, array.shape, strict=True)
+        ):
+            declared = ", ".join(str(size or "frames") for size in shape)
+            raise self._fault(
+                f"gave {name} the shape {list(array.shape)}, but it is declared as "
+                + (f"[{declared}]" if shape else "one number")
+            )
+        if not array.size:
+            raise ClipError("bad_feature", f"the extractor {self.name} gave no frames of {name}")
+        if not np.isfinite(array).all():
+            raise ClipError("bad_feature", f"the extractor {self.name} gave NaN or infinity in {name}")
+        with np.errstate(over="ignore", invalid="ignore"):
+            stored = array.astype(column.dtype)
+        if (lost := ~np.isfinite(stored) if stored.dtype.kind == "f" else stored != array).any():
+            raise self._fault(f"gave {array[lost][0]} in {name}, which {column.dtype} cannot hold")
+        return stored if shape else stored.item()
+
+    def _fault(self, problem: str) -> ExtractorError:
+        return ExtractorError(f"The extractor {self.name} {problem}.")
+
+    @contextmanager
+    def _reported(self, method: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            line = next((own for own in frames[2:] if own.name == method), frames[-1])
+            place = f"{Path(line.filename).name}, line {line.lineno}"
+            raise self._fault(f"failed in {method} ({place}) with {error!r}") from error
+
+
+def _check_declarations(extractor: Extractor) -> None:
+    name, rate, columns = (getattr(extractor, own, None) for own in ("name", "sample_rate", "columns"))
+    wanted = {
+        f'a name of lower-case letters, digits, - and _, such as "speaker"; found {name!r}': (
+            isinstance(name, str) and re.fullmatch(CONFIG_NAME, name)
+        ),
+        f"a sample_rate in Hz, such as 16000; found {rate!r}": isinstance(rate, Integral)
+        and int(rate) >= 1000,
+        f'columns, such as {{"embedding": "float32[192]"}}; found {columns!r}': (
+            isinstance(columns, Mapping) and columns
+        ),
+        "a method extract(self, samples)": type(extractor).extract is not Extractor.extract,
+    }
+    for need, is_met in wanted.items():
+        if not is_met:
+            raise OptionError(f"The extractor {type(extractor).__name__} needs {need}.")
