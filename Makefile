@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= mel build sources growth long_clips parse loader stats align audit normalizers
+BENCHMARKS ?= mel build sources growth long_clips parse loader stats align audit normalizers codecs
 
 .PHONY: demo test lint install-check bench
 

@@ -24,9 +24,13 @@ PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.m
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, request):
+def test_examples_run(page, tmp_path, request, cached_model):
     if "org/" in "".join(code for _, code in examples(page)):
         request.getfixturevalue("hub")
+    for model in set(
+        re.findall(r"kyutai/mimi|openai/whisper-\w+", "".join(code for _, code in examples(page)))
+    ):
+        cached_model(model)
     script = ["import subprocess"]
     for kind, code in examples(page):
         shell = f"subprocess.run(['bash', '-euo', 'pipefail', '-c', {code!r}], check=True)"

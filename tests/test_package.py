@@ -44,12 +44,14 @@ def test_every_option_is_in_the_manual():
 
 
 @pytest.mark.parametrize("name", [name for name in tc.__all__ if name != "__version__"])
-def test_docstring_examples(name, tmp_path, monkeypatch, hub):
+def test_docstring_examples(name, tmp_path, monkeypatch, hub, cached_model):
     monkeypatch.chdir(tmp_path)
     cli("sample", "sample")
     cli("build", "sample", "-o", "out")
     public = getattr(tc, name)
     assert public.__doc__
+    for model in set(re.findall(r"kyutai/mimi|openai/whisper-\w+", public.__doc__)):
+        cached_model(model)
     runner, scope = doctest.DocTestRunner(), {**vars(importlib.import_module(public.__module__)), "tc": tc}
     for example in doctest.DocTestFinder().find(public, name, globs=scope):
         assert runner.run(example).failed == 0

@@ -258,3 +258,17 @@ def test_add_codes_equals_a_build_and_its_cache_follows_the_model(source, dac, t
     assert list(tc.add_codes(clips, dac)["codes"]) != list(first["codes"])
     with pytest.raises(tc.CorpusError, match="add_codes failed on 'x'"):
         tc.add_codes(datasets.Dataset.from_dict({"id": ["x"], "audio": [b"no sound"]}), dac)
+
+
+def test_a_built_corpus_lends_its_codes(source, dac, tmp_path):
+    tc.build(source, tmp_path / "out", codec=dac, jobs=1)
+    assert tc.build(tmp_path / "out", tmp_path / "copy", codec=dac, jobs=1).computed == 0
+    assert np.array_equal(stored(tmp_path / "copy", "dac")["b"], stored(tmp_path / "out", "dac")["b"])
+
+
+def test_the_codes_of_a_span_are_those_of_its_own_sound(source, tmp_path):
+    model = save_codec(tmp_path / "dac")
+    (source / "metadata.csv").write_text("id|audio|start|end|text\nx|wavs/b.wav|0.25|0.75|Part of it.\n")
+    tc.build(source, tmp_path / "out", codec=tmp_path / "dac", jobs=1)
+    expected = model.encode(heard(source / "wavs/b.wav", 16000)[..., 4000:12000]).audio_codes[0].T
+    assert np.array_equal(stored(tmp_path / "out", "dac")["x"], expected)

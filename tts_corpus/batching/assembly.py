@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tts_corpus.batching.batch_member import BatchMember
-from tts_corpus.batching.checked_row import Array
+from tts_corpus.batching.checked_row import Array, needed_recipe
 from tts_corpus.batching.fields import COMPANIONS, Field, PaddedAxis, axes_of, field
 from tts_corpus.batching.own_columns import collate_column
 from tts_corpus.batching.rows import Row
@@ -61,8 +61,10 @@ class BatchAssembly:
         return self._padded(name, values, sizes[0], str(kind.dtype))
 
     def _padded(self, name: str, values: list[Array], size: int, dtype: str) -> Array:
-        recipe = self._settings.recipe
-        silence = recipe.pad_value if name == "mel" else recipe._linear_pad_value if name == "linear" else 0
+        silence = 0.0
+        if name in ("mel", "linear"):
+            recipe = needed_recipe(self._settings.recipe)
+            silence = recipe.pad_value if name == "mel" else recipe._linear_pad_value
         width = values[0].shape[1:]
         batch = _aligned_empty((len(values), size, *width), dtype)  # Each cell is written once, below.
         for padded, array, member in zip(batch, values, self._members, strict=True):
@@ -89,10 +91,10 @@ class BatchAssembly:
         longest = max(self._members, key=lambda member: member.room(axis))
         needed = longest.room(axis)
         if fixed is None:
-            multiples = {"frames": settings.frame_multiple, "samples": 1}
+            multiples = {"frames": settings.frame_multiple, "codes": settings.frame_multiple, "samples": 1}
             return round_up(needed, multiples.get(axis, settings.token_multiple))
         if needed > fixed:
-            option = "fixed_frames" if axis == "frames" else "fixed_tokens"
+            option = "fixed_frames" if axis in ("frames", "codes") else "fixed_tokens"
             raise longest.fault(
                 f"needs room for {needed} {axis}, but {option} is {fixed}. Raise it, or filter clips."
             )

@@ -30,7 +30,7 @@ class BatchMember(CheckedRow):
         if settings.segment_frames:
             span = settings.segment_frames * step
             # Under a centred recipe the last frame has only part of a hop of samples.
-            whole = frames - (settings.recipe.padding == "centre") * settings.recipe.frame_multiple
+            whole = frames - (self._recipe.padding == "centre") * self._recipe.frame_multiple
             start = self._draw("segment", whole - span + 1)
             stop = min(start + span, frames)
         offset = settings.offset
@@ -42,7 +42,7 @@ class BatchMember(CheckedRow):
             return self.window.num_kept
         if axis == "tokens":
             return len(self.token_ids) if self._settings.blank_id is None else 2 * len(self.token_ids) + 1
-        return len(self.values("char_ids" if axis == "chars" else "waveform"))
+        return len(self.values({"chars": "char_ids", "samples": "waveform"}.get(axis, axis)))
 
     def room(self, axis: PaddedAxis) -> int:
         return self.window.num_steps if axis == "frames" else self.length(axis)
@@ -59,10 +59,12 @@ class BatchMember(CheckedRow):
                 return self._with_blanks(self.token_ids, settings.blank_id or 0)
             case "mel":
                 return self.mel[self.window.kept]
+            case "codes":
+                return self._codes
             case "linear":
                 return self.computed(name)[self.window.first : self.window.stop]
             case "waveform":
-                hop, window = settings.recipe.hop_length, self.window
+                hop, window = self._recipe.hop_length, self.window
                 return self.samples[
                     window.first * hop : window.stop * hop if settings.segment_frames else None
                 ]
@@ -86,6 +88,10 @@ class BatchMember(CheckedRow):
         if kind.axes == ("frames",):
             return self._standardised(name, self.per_frame(name, axes=axes, whole=whole)[self.window.kept])
         return self.array(name, axes=axes, whole=whole)
+
+    @cached_property
+    def _codes(self) -> Array:
+        return self.array("codes", axes=(2,), whole=True)
 
     @cached_property
     def kept_tokens(self) -> Array:

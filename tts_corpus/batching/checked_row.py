@@ -11,14 +11,16 @@ from tts_corpus.alignment.matrices import frame_tokens
 from tts_corpus.audio.decode import audio_bytes, resample
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.audio.waveform import Cut, choose_cut, waveform
+from tts_corpus.batching.fields import counts_codes
 from tts_corpus.batching.rows import Row
-from tts_corpus.errors import ClipError, CorpusError
+from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.format.columns import CUT_COLUMNS
 
 Array = NDArray[Any]
 
 _REMEDIES = {
     "audio": "Load it with corpus.load(..., audio=True).",
+    "codes": "Load it with corpus.load(..., codec=NAME), or use add_codes.",
     "durations": "Build the corpus with --alignments.",
     "id": "Random offsets and segments are drawn from it.",
     "language_id": "Its clips need languages, and a corpus of an earlier release must be built again.",
@@ -31,13 +33,26 @@ class AbsentColumnError(CorpusError):
     """A row lacks a column, perhaps because the caller dropped it. It holds the problem and a remedy."""
 
 
+def needed_recipe(recipe: Recipe | None) -> Recipe:
+    if recipe is None:
+        raise OptionError(
+            "Mels and waveforms need a recipe, and the collator has none. Give it one from corpus.recipes; "
+            "it then still collates codes."
+        )
+    return recipe
+
+
 class CheckedRow:
     """The arrays of a row at full rate. Each is checked against the row's token or frame count."""
 
-    def __init__(self, row: Row, place: int, recipe: Recipe) -> None:
+    def __init__(self, row: Row, place: int, recipe: Recipe | None) -> None:
         self._row = row
         self._place = place
-        self._recipe = recipe
+        self._given_recipe = recipe
+
+    @property
+    def _recipe(self) -> Recipe:
+        return needed_recipe(self._given_recipe)
 
     def has(self, column: str) -> bool:
         return self._row.get(column) is not None
@@ -99,7 +114,7 @@ class CheckedRow:
 
     @cached_property
     def num_frames(self) -> int:
-        if self.has("num_frames"):
+        if self.has("num_frames") and not counts_codes(self._row):
             return int(self.cell("num_frames"))
         if self.has("mel"):
             return len(self.cell("mel"))

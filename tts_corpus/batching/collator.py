@@ -1,5 +1,6 @@
 """Collator: rows in, padded NumPy arrays out."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import cached_property
@@ -16,6 +17,7 @@ from tts_corpus.batching.padding_watch import PaddingWatch
 from tts_corpus.batching.rows import Row, as_rows
 from tts_corpus.batching.settings import CollatorOptions
 from tts_corpus.errors import CorpusError
+from tts_corpus.format.manifest import Codec
 
 # The epoch of the batch that an adapter is collating. It also reaches a Collator that a function wraps.
 _ADAPTER_EPOCH: ContextVar[int | None] = ContextVar("adapter_epoch", default=None)
@@ -32,9 +34,10 @@ class Collator:
     every batch, each clip has a duration for each token, and its durations sum to its ``mel_lengths``.
 
     Args:
-        recipe: The Recipe that made the rows, or its name. Mels are padded with its silence.
-        fields: What to make. By default, those of id, speaker_id, token_ids, mel and durations that the rows
-            can give. The name of any other column gives that column in its own type.
+        recipe: The Recipe that made the rows, or its name. Mels are padded with its silence. For rows
+            without mels, their codec from ``corpus.codecs``, or None.
+        fields: What to make. By default, those of id, speaker_id, token_ids, mel, durations and codes that
+            the rows can give. The name of any other column gives that column in its own type.
         token_multiple, frame_multiple: Pad the token axis, or the reduced frame axis, to a multiple.
         fixed_tokens, fixed_frames: Pad that axis to this size in every batch. A longer clip is an error.
         blank_id: Put this id before, between and after the tokens, as VITS does. Blanks last 0 frames.
@@ -59,7 +62,7 @@ class Collator:
 
     def __init__(
         self,
-        recipe: Recipe | str,
+        recipe: Recipe | Codec | str | None,
         *,
         fields: Sequence[str] | None = None,
         token_multiple: int = 1,
@@ -78,7 +81,7 @@ class Collator:
         seed: int = 0,
     ) -> None:
         self._settings = CollatorOptions(
-            recipe=recipe if isinstance(recipe, Recipe) else Recipe.named(recipe),
+            recipe=_recipe(recipe),
             fields=None if fields is None else (fields,) if isinstance(fields, str) else tuple(fields),
             token_multiple=token_multiple,
             frame_multiple=frame_multiple,
@@ -130,6 +133,13 @@ class Collator:
     @cached_property
     def _padding_watch(self) -> PaddingWatch:
         return PaddingWatch()
+
+
+def _recipe(given: Recipe | Codec | str | None) -> Recipe | None:
+    """Codes need no settings. A codec's name is taken too, since people write it where a recipe's goes."""
+    if isinstance(given, Recipe | Codec | None):
+        return given if isinstance(given, Recipe) else None
+    return None if re.match(r"(.*/)?(mimi|dac|encodec)(?![a-z])", str(given)) else Recipe.named(given)
 
 
 def _advice(row: Row, remedy: str) -> str:

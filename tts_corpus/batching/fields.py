@@ -10,8 +10,8 @@ import numpy as np
 from tts_corpus.errors import OptionError
 from tts_corpus.format.columns import COLUMNS, CUT_COLUMNS, find_column
 
-# "full" is frames before reduction.
-PaddedAxis = Literal["tokens", "chars", "frames", "full", "samples"]
+# "full" is frames before reduction. "codes" is a codec's frames, which are not the mel's.
+PaddedAxis = Literal["tokens", "chars", "frames", "full", "samples", "codes"]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ COMPUTED = {
     "positions": Field("float32", ("frames",), ("durations", "token_ids")),
     "attention_guide": Field("float32", ("tokens", "frames"), _GUIDE_COLUMNS),
     "voiced": Field("bool", ("frames",), ("pitch",)),
+    "codes": Field("int64", ("codes",), ("codes",)),
 }
 # The fields whose type in a batch is not that of their column.
 _BATCH_TYPES = {"id": "str"} | dict.fromkeys(("speaker_id", "token_ids", "char_ids", "durations"), "int64")
@@ -46,8 +47,15 @@ COMPANIONS: dict[PaddedAxis, tuple[str, str | None]] = {
     "chars": ("char_lengths", "char_mask"),
     "frames": ("mel_lengths", "mel_mask"),
     "samples": ("waveform_lengths", None),
+    "codes": ("codes_lengths", "codes_mask"),
 }
-_OWNERS = {"tokens": "token_ids", "chars": "char_ids", "frames": "mel", "samples": "waveform"}
+_OWNERS = {
+    "tokens": "token_ids",
+    "chars": "char_ids",
+    "frames": "mel",
+    "samples": "waveform",
+    "codes": "codes",
+}
 
 
 def field(name: str, row: Mapping[str, Any] | None = None) -> Field:
@@ -110,10 +118,16 @@ def check_fields(names: Iterable[str], columns: Collection[str], advice: str = "
             )
 
 
-def default_fields(columns: Collection[str]) -> list[str]:
+def default_fields(columns: Collection[str], has_recipe: bool) -> list[str]:
     """The usual fields that rows with these columns can give."""
-    held = {*columns, "speaker_id", *(["mel"] if "audio" in columns else [])}
-    return [name for name in ("id", "speaker_id", "token_ids", "mel", "durations") if name in held]
+    held = {*columns, "speaker_id", *(["mel"] if "audio" in columns and "codes" not in columns else [])}
+    usual = ["id", "speaker_id", "token_ids", *["mel", "durations"] * has_recipe, "codes"]
+    return [name for name in usual if name in held]
+
+
+def counts_codes(columns: Collection[str]) -> bool:
+    """Whether ``num_frames`` is a codec's in rows with these columns, and so says nothing of a mel."""
+    return "codes" in columns and "mel" not in columns and "durations" not in columns
 
 
 def columns_for(names: Collection[str], available: Collection[str]) -> list[str]:
@@ -125,6 +139,7 @@ def columns_for(names: Collection[str], available: Collection[str]) -> list[str]
         wanted.add("token_ids")
     if axes & {"frames", "samples"} or "durations" in wanted:
         counts = [column for column in ("num_frames", "mel", "audio", "durations") if column in available]
+        counts = [column for column in counts if column != "num_frames" or not counts_codes(available)]
         wanted.update(counts[:1], ["token_ids"] if counts == ["durations"] else [])
     if any(name in names and name not in available for name in ("mel", "energy")):
         wanted.add("audio")

@@ -23,7 +23,12 @@ class PaddingWatch:
 
     def observe(self, batch: Mapping[str, Array]) -> None:
         lengths = next(
-            (batch[k] for k in ("mel_lengths", "waveform_lengths", "token_lengths") if k in batch), ()
+            (
+                batch[k]
+                for k in ("mel_lengths", "codes_lengths", "waveform_lengths", "token_lengths")
+                if k in batch
+            ),
+            (),
         )
         if self._done or len(lengths) < 2:
             return

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.batching.checked_row import Array
+from tts_corpus.batching.checked_row import Array, needed_recipe
 from tts_corpus.batching.checks import check_counts
 from tts_corpus.batching.fields import PaddedAxis, columns_for, default_fields, field
 from tts_corpus.errors import OptionError
@@ -23,7 +23,7 @@ def round_up(count: int, multiple: int) -> int:
 class CollatorOptions:
     """Collator describes each of these."""
 
-    recipe: Recipe
+    recipe: Recipe | None
     fields: tuple[str, ...] | None
     token_multiple: int
     frame_multiple: int
@@ -93,7 +93,10 @@ class CollatorOptions:
                 )
 
     def fields_for(self, columns: Collection[str]) -> Sequence[str]:
-        return self.fields or default_fields(columns)
+        fields = self.fields or default_fields(columns, self.recipe is not None)
+        if "codes" in fields and (self.segment_frames or self.reduction > 1):
+            raise OptionError("segment_frames and reduction count a mel's frames, and do not apply to codes.")
+        return fields
 
     def columns(self, available: Collection[str]) -> list[str]:
         """Those of the available columns that collating reads."""
@@ -104,13 +107,13 @@ class CollatorOptions:
         if axis in ("tokens", "chars"):
             return self.fixed_tokens
         frames = self.segment_frames or self.fixed_frames
-        if frames is None or axis == "frames":
+        if frames is None or axis in ("frames", "codes"):
             return frames
         return frames * self.reduction if axis == "full" else self.samples_under(frames)
 
     def samples_under(self, frames: int) -> int:
         """Room for the samples of so many reduced frames. A whole clip runs on a little past its last hop."""
-        recipe = self.recipe
+        recipe = needed_recipe(self.recipe)
         tail = 0 if self.segment_frames else recipe.frame_multiple * recipe.hop_length + recipe.n_fft
         return frames * self.reduction * recipe.hop_length + round_up(tail, recipe.hop_length)
 

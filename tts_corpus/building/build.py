@@ -133,7 +133,9 @@ def _build(
     previous = Previous(target, staging, workers)
     lineage = find_lineage(settings.options.base, target, previous.lineage)
     catalogue = Catalogue(settings, intake, lineage, workers, staging)
-    sharder = Sharder(settings, extractors, previous, staging, workers, lent_shards(intake.built) if intake.built else ())
+    sharder = Sharder(
+        settings, extractors, previous, staging, workers, lent_shards(intake.built) if intake.built else ()
+    )
     sharded = None
     while sharded is None:
         selection = catalogue.select(sharder.failed)

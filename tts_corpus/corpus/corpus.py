@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -11,7 +12,7 @@ from tts_corpus.corpus.reader import Reader
 from tts_corpus.corpus.store import read_stream
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format.columns import features_of
-from tts_corpus.format.manifest import DEFAULT, PROMPTS
+from tts_corpus.format.manifest import DEFAULT, PROMPTS, Codec
 from tts_corpus.format.provenance import noted
 from tts_corpus.text import inference
 from tts_corpus.text.vocab import Vocab
@@ -39,6 +40,11 @@ class Corpus:
     def recipes(self) -> dict[str, Recipe]:
         """Each recipe by name, with the settings that it was built with."""
         return dict(self._reader.manifest.recipes)
+
+    @property
+    def codecs(self) -> dict[str, Codec]:
+        """Each codec by name, with its model, revision, frame_rate, codebooks and codebook_size."""
+        return dict(self._reader.manifest.codecs)
 
     @property
     def speakers(self) -> list[str]:
@@ -70,6 +76,8 @@ class Corpus:
         split: str = "train",
         *,
         recipe: str | Recipe | None = None,
+        codec: str | None = None,
+        extractors: Sequence[str] = (),
         audio: bool = False,
         streaming: bool = False,
         decode: bool = False,
@@ -79,6 +87,8 @@ class Corpus:
 
         With no ``recipe``, the rows are those of the default config: audio and text. With one, they are its
         token ids and features, and ``audio=True`` adds the default columns. Nothing else is downloaded.
+        ``codec`` and the names of ``extractors`` choose those configs, alone or beside the recipe's.
+        ``num_frames`` is then that of the first of them.
 
         An ``audio`` cell holds a file's ``bytes``. With ``decode=True`` it holds mono float32 samples as
         ``array``, and their ``sampling_rate``. Giving ``sampling_rate`` decodes and resamples.
@@ -89,8 +99,11 @@ class Corpus:
         if sampling_rate is not None and not (isinstance(sampling_rate, Integral) and sampling_rate >= 1000):
             raise OptionError(f"sampling_rate is in hertz, such as 16000; found {sampling_rate!r}.")
         decode = decode or sampling_rate is not None
-        name = recipe.name if isinstance(recipe, Recipe) else recipe or DEFAULT
-        rows = self._load(name, split, audio or decode, streaming)
+        name, reader = recipe.name if isinstance(recipe, Recipe) else recipe or DEFAULT, self._reader
+        configs = [name] * (name != DEFAULT) + ([reader.codec(codec)] if codec else [])
+        configs += map(reader.extractor, extractors if isinstance(extractors, list | tuple) else [extractors])
+        configs += [DEFAULT] * (audio or decode or not configs)
+        rows = self._load(list(dict.fromkeys(configs)), split, streaming)
         if streaming:
             from tts_corpus.datasets_internals import read_through
 
@@ -103,27 +116,29 @@ class Corpus:
             rows.info.description = noted("", self.recipes[name])
         return rows
 
-    def _load(self, name: str, split: str, audio: bool, streaming: bool) -> Any:
+    def _load(self, configs: Sequence[str], split: str, streaming: bool) -> Any:
+        """Where configs share a column, the first one's is kept."""
         from datasets import concatenate_datasets
 
-        if not audio or name == DEFAULT:
-            return self._dataset(name, split, streaming)
-        if name == PROMPTS:
+        if len(configs) == 1:
+            return self._dataset(configs[0], split, streaming)
+        if PROMPTS in configs:
             raise OptionError("Prompts have no audio.")
         if streaming:
             from tts_corpus.corpus.streaming import joined_stream
 
             urls = (
                 [self._reader.store.url(s.path) for s in self._reader.shards(config, split)]
-                for config in (name, DEFAULT)
+                for config in configs
             )
-            pairs = list(zip(*urls, strict=True))
-            return joined_stream(pairs, self._features(name, DEFAULT), split)
-        rows, recordings = self._dataset(name, split, False), self._dataset(DEFAULT, split, False)
-        if not rows.data.column("id").equals(recordings.data.column("id")):
-            raise self._reader.out_of_line()
-        shared = [column for column in recordings.column_names if column in rows.column_names]
-        return concatenate_datasets([rows, recordings.remove_columns(shared)], axis=1)
+            return joined_stream(list(zip(*urls, strict=True)), self._features(*configs), split)
+        rows, *others = (self._dataset(config, split, False) for config in configs)
+        for other in others:
+            if not rows.data.column("id").equals(other.data.column("id")):
+                raise self._reader.out_of_line()
+            shared = [column for column in other.column_names if column in rows.column_names]
+            rows = concatenate_datasets([rows, other.remove_columns(shared)], axis=1)
+        return rows
 
     def encode(
         self,

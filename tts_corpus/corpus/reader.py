@@ -102,6 +102,13 @@ class Reader:
         advice = f"It has: {', '.join(codecs)}." if codecs else "Build it with --codec MODEL."
         raise OptionError(f"The corpus has no codec {choice!r}. {advice}")
 
+    def extractor(self, choice: object) -> str:
+        """The config of a user's extractor, given as itself or by name. Raises OptionError."""
+        names = self.manifest.extractors
+        if (name := getattr(choice, "name", choice)) not in names:
+            raise OptionError(f"The corpus has no extractor {name!r}. It has: {', '.join(names) or 'none'}.")
+        return str(name)
+
     def shards(self, config: str, split: str | None = None) -> list[Shard]:
         """The shards of one split, or of all. Raises OptionError that lists the choices."""
         if config not in self.manifest.features:

@@ -1,9 +1,10 @@
-"""Streaming a recipe's rows joined with their audio.
+"""Streaming the rows of several configs side by side.
 
 ``concatenate_datasets`` would join them row by row, as one shard, and needs torchcodec to do it.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import pyarrow as pa
@@ -16,19 +17,18 @@ from tts_corpus.errors import CorpusError
 _BATCH_ROWS = 16
 
 
-def joined_stream(pairs: Sequence[tuple[str, str]], features: Features, split: str) -> Any:
-    """``pairs`` holds the URLs of each recipe shard and of its audio shard."""
-    return table_stream(_joined_tables, {"pairs": list(pairs), "features": features}, features, split)
+def joined_stream(places: Sequence[tuple[str, ...]], features: Features, split: str) -> Any:
+    """Each of ``places`` has the URLs of the shards, one a config, that hold the same clips."""
+    return table_stream(_joined_tables, {"places": list(places), "features": features}, features, split)
 
 
-def _joined_tables(pairs: list[tuple[str, str]], features: Features) -> Iterator[tuple[str, pa.Table]]:
-    for left_url, right_url in pairs:
-        with open_url(left_url) as left_file, open_url(right_url) as right_file:
-            batches = (pq.ParquetFile(file).iter_batches(_BATCH_ROWS) for file in (left_file, right_file))
-            for number, (left, right) in enumerate(zip(*batches, strict=True)):
-                if not left["id"].equals(right["id"]):
-                    raise CorpusError(
-                        f"{left_url} and {right_url} hold different clips. Run tts-corpus verify."
-                    )
-                columns = {name: (left if name in left.schema.names else right)[name] for name in features}
-                yield f"{left_url}:{number}", pa.table(columns).cast(features.arrow_schema)
+def _joined_tables(places: list[tuple[str, ...]], features: Features) -> Iterator[tuple[str, pa.Table]]:
+    for urls in places:
+        with ExitStack() as stack:
+            files = [pq.ParquetFile(stack.enter_context(open_url(url))) for url in urls]
+            batches = (file.iter_batches(_BATCH_ROWS) for file in files)
+            for number, parts in enumerate(zip(*batches, strict=True)):
+                if not all(part["id"].equals(parts[0]["id"]) for part in parts):
+                    raise CorpusError(f"{' and '.join(urls)} hold different clips. Run tts-corpus verify.")
+                columns = {name: next(p[name] for p in parts if name in p.schema.names) for name in features}
+                yield f"{urls[0]}:{number}", pa.table(columns).cast(features.arrow_schema)

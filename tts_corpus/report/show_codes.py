@@ -17,24 +17,30 @@ from tts_corpus.options.codecs import CodecSpec
 
 def write_decoded(reader: Reader, clip_id: str, choice: str, path: Path) -> None:
     """``choice`` names one of the corpus's codecs, or is the folder of its model."""
-    codecs, folder = reader.manifest.codecs, Path(choice).expanduser()
-    given = find_model(folder).revision if choice not in codecs and folder.is_dir() else None
-    name = reader.codec(next((own for own in codecs if codecs[own].revision == given), choice))
-    codec = codecs[name]
-    if given:
-        model = str(folder)
-    elif "/" in codec.model:
-        model = f"{codec.model}@{codec.revision}"
-    else:
-        folders = [own.model for own in remembered_codecs(Path(reader.location)) if own.name == name]
-        model = next((own for own in [*folders, str(folder)] if Path(own).is_dir()), "")
-    extractor = CodecExtractor(CodecSpec(name, model, codec.codebooks)) if model else None
-    if extractor is None or extractor.codec.revision != codec.revision:
-        raise CorpusError(
-            f"These codes were made by the model in a folder named {codec.model}, which is gone or has "
-            "changed. Give --codec a folder with that model as it was."
-        )
+    name, model = _located(reader, choice)
+    codec = reader.manifest.codecs[name]
+    extractor = CodecExtractor(CodecSpec(name, model, codec.codebooks))
     columns = [column for column in ("codes", "code_scales") if column in reader.manifest.features[name]]
     samples, sound = extractor.sound(reader.row(clip_id, {name: columns})), io.BytesIO()
     soundfile.write(sound, samples / max(1, np.abs(samples).max()), codec.sample_rate, format="WAV")
     write_whole(path, sound.getvalue())
+
+
+def _located(reader: Reader, choice: str) -> tuple[str, str]:
+    """The codec's name, and where its model is at the revision that made the codes."""
+    codecs = reader.manifest.codecs
+    if codecs and choice not in codecs and Path(choice).expanduser().is_dir():
+        revision = find_model(choice).revision
+        for name in (name for name, codec in codecs.items() if codec.revision == revision):
+            return name, choice
+        raise CorpusError(f"{choice} is not the model that made the codes of {' or '.join(codecs)}.")
+    codec = codecs[name := reader.codec(choice)]
+    if "/" in codec.model:
+        return name, f"{codec.model}@{codec.revision}"
+    for folder in (*(own.model for own in remembered_codecs(Path(reader.location))), choice):
+        if Path(folder, "config.json").is_file() and find_model(folder).revision == codec.revision:
+            return name, folder
+    raise CorpusError(
+        f"These codes were made by the model in a folder named {codec.model}, which is not here or has "
+        "changed. Give --codec a folder with that model as it was."
+    )
