@@ -21,8 +21,9 @@ def pronounce_runs(
     english = dict(zip(others, espeak.pronounce(others, "en-us"), strict=True))
 
     def other_words(other: str) -> list[Word]:
-        said = [spoken for word in english.get(other) or () for spoken in word]
-        if said and not any(script_of(char) == "LATIN" for char in other):
+        answer = english.get(other, [])
+        said = [spoken for word in answer or () for spoken in word]
+        if answer is None or (said and not any(script_of(char) == "LATIN" for char in other)):
             return [Word(other, (), "<>")]
         return [Word("", (), mark_of(other)), *said]
 

@@ -1,51 +1,56 @@
 """IPA phones from espeak-ng, the copy that pip installs, in any of its languages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from tts_corpus.text.g2p.espeak.naming import Naming
 from tts_corpus.text.g2p.espeak.respelling import Respeller
 from tts_corpus.text.g2p.espeak.sharing import share_out
 from tts_corpus.text.g2p.espeak.stress import with_marked_stress
-from tts_corpus.text.g2p.espeak.voice import LOCK, Voice, languages, resolve_language, version
+from tts_corpus.text.g2p.espeak.voice import Voice, languages, resolve_language, version
+from tts_corpus.text.g2p.isolation import isolated
 from tts_corpus.text.words import Word, Written, split_words
 
 __all__ = ["languages", "pronounce", "pronounce_as_typed", "resolve_language", "version"]
 
 
 def pronounce(texts: Sequence[str], language: str) -> list[list[list[Word]] | None]:
-    """For each text, the spoken word of each written word. A word that espeak only names has no phones."""
-    with LOCK:
-        voice = Voice(language)
-        naming = Naming(voice)
-        respeller = Respeller(voice, naming)
-        answers: list[list[list[Word]] | None] = []
-        for words in map(split_words, texts):
-            respelled = respeller.respell(words)
-            shares = _shares(voice, respelled)
-            for place, (word, said) in enumerate(zip(words, respelled, strict=True)):
-                if naming.is_named(said.spelling) or respeller.is_unread_numeral(said.spelling, words):
-                    shares[place] = ()
-                elif share := shares[place]:
-                    shares[place] = with_marked_stress(share, word.spelling, voice.family)
-            answers.append(_spoken_words(words, shares))
-        return answers
+    """For each text, the spoken word of each written word, or None if espeak crashed on it.
+
+    A word that espeak only names has no phones.
+    """
+    return isolated(partial(_read, language=language), texts)
 
 
 def pronounce_as_typed(texts: Sequence[str], language: str) -> list[list[list[Word]] | None]:
     """As G2P revision 1 read a text: with nothing respelled, and only unknown ideographs refused."""
-    with LOCK:
-        voice = Voice(language, as_typed=True)
-        naming = Naming(voice)
-        return [
-            _spoken_words(
-                words,
-                [
-                    () if any(map(naming.is_unknown_ideograph, word.spelling)) else share
-                    for word, share in zip(words, _shares(voice, words), strict=True)
-                ],
-            )
-            for words in map(split_words, texts)
+    return isolated(partial(_read_as_typed, language=language), texts)
+
+
+def _read(texts: Sequence[str], language: str) -> Iterator[list[list[Word]]]:
+    voice = Voice(language)
+    naming = Naming(voice)
+    respeller = Respeller(voice, naming)
+    for words in map(split_words, texts):
+        respelled = respeller.respell(words)
+        shares = _shares(voice, respelled)
+        for place, (word, said) in enumerate(zip(words, respelled, strict=True)):
+            if naming.is_named(said.spelling) or respeller.is_unread_numeral(said.spelling, words):
+                shares[place] = ()
+            elif share := shares[place]:
+                shares[place] = with_marked_stress(share, word.spelling, voice.family)
+        yield _spoken_words(words, shares)
+
+
+def _read_as_typed(texts: Sequence[str], language: str) -> Iterator[list[list[Word]]]:
+    voice = Voice(language, as_typed=True)
+    naming = Naming(voice)
+    for words in map(split_words, texts):
+        shares = [
+            () if any(map(naming.is_unknown_ideograph, word.spelling)) else share
+            for word, share in zip(words, _shares(voice, words), strict=True)
         ]
+        yield _spoken_words(words, shares)
 
 
 def _shares(voice: Voice, words: Sequence[Written]) -> list[tuple[str, ...] | None]:

@@ -13,7 +13,7 @@ from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.extras import require
 from tts_corpus.text.languages import language_tag
 
-LOCK = threading.Lock()  # The library has one current voice.
+_LISTING = threading.Lock()  # The library lists its voices in one shared buffer.
 _SHORT_CODES = {"en": "en-us", "fr": "fr-fr", "zh": "cmn", "zh-cn": "cmn", "no": "nb", "pt-pt": "pt"}
 _TONAL = frozenset({"cmn", "hak", "my", "shn", "th", "vi", "yue"})
 _LANGUAGE_SWITCH = re.compile(r"\([^()\s]+\)")
@@ -42,7 +42,7 @@ def version() -> str:
 
 @cache
 def languages() -> tuple[str, ...]:
-    with LOCK:
+    with _LISTING:
         voices = library().available_voices()
     codes = {voice.language for voice in voices if not voice.identifier.startswith("mb")}
     # espeak-ng 1.52 lists these three but is built without their dictionaries.
@@ -63,7 +63,7 @@ def resolve_language(language: str) -> str:
 
 
 class Voice:
-    """One language of espeak. Hold LOCK for as long as it is in use.
+    """One language of espeak. The library has one current voice, so only the newest Voice may be used.
 
     ``as_typed`` gives the tokens of G2P revision 1, which lack Mandarin's fourth tone and a leading glide.
     """
