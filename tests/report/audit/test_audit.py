@@ -80,6 +80,13 @@ def test_fail_on_sets_the_status(faulty, gate, status):
     assert cli("audit", faulty / "out", "--no-text-check", "--fail-on", gate).status == status
 
 
+def test_digits_that_the_normaliser_wrote_out_are_no_finding(tmp_path):
+    source = write_source(tmp_path / "s", ["id|text", "said|Er zijn 12 boten", "left|Het is de 3e boot"])
+    tc.build(source, tmp_path / "o", g2p="espeak", normalizer="spoken", language="nl", jobs=1)
+    findings = cli("audit", tmp_path / "o", "--json", "--no-text-check").json["findings"]
+    assert [finding["id"] for finding in findings if finding["check"] == "digits"] == ["left"]
+
+
 def test_a_symbol_that_only_validation_has(tmp_path):
     tc.build(
         write_source(tmp_path / "s", ["a|ab", "b|ba", "held|abz"]), tmp_path / "o", validation_pattern="held"

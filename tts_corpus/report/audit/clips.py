@@ -30,7 +30,8 @@ _COLUMNS = ("id", "split", "shard", "text", "phones", "speaker", "language", "se
 class AuditedClip:
     """``place`` is the clip's row in the index, and ``row`` that in its shard. A missing text is empty.
 
-    ``letters`` is the text as the corpus's normaliser writes it, where the tokens are letters.
+    ``letters`` is the text as the corpus's normaliser writes it, where the tokens are letters or the
+    normaliser writes out numbers. Otherwise it is the text.
     """
 
     place: int
@@ -57,14 +58,17 @@ def read_clips(reader: Reader) -> list[AuditedClip]:
     clips: list[AuditedClip] = []
     rows: dict[tuple[str, int], int] = defaultdict(int)
     settings = reader.manifest.settings
-    for table in reader.index_groups([*_COLUMNS, "channels", "audio_digest"]):
+    stored = [column.name for column in reader.manifest.columns("default") if column.name == "spoken_text"]
+    for table in reader.index_groups([*_COLUMNS, "channels", "audio_digest", *stored]):
         columns = [
             pc.binary_join(column, _BETWEEN_PHONES) if name == "phones" else column
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
         cells = [(c.fill_null("") if c.type == pa.string() else c).to_pylist() for c in columns]
         letters = texts = cells[_COLUMNS.index("text")]
-        if settings.tokens == "letters":
+        if stored:
+            letters = cells.pop()
+        elif settings.tokens == "letters":
             lines = [Line(*said) for said in zip(texts, repeat(None), table["language"].to_pylist())]
             written = zip(texts, FrontEnd(settings).letters(lines), strict=True)
             letters = [text if own == text else own for text, own in written]  # Equal ones share memory.

@@ -14,6 +14,7 @@ from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
 from tts_corpus.report.audit.fitting import LEAST_SECONDS, TextFitter, train_fitter
 from tts_corpus.report.audit.norms import Doubles
 from tts_corpus.report.audit.sound_checks import SoundMeasures
+from tts_corpus.text.normalize import REWRITING
 from tts_corpus.workers import Workers
 
 _RECORD = np.dtype([("signal", "<f8", len(signal.Signal._fields)), ("print", "i1", signal.PRINT_SIZE)])
@@ -99,7 +100,7 @@ def _check_text(result: Audit, letters: bool, align: bool) -> None:
     pace = text_checks.SpeakingRates.of(sounds, letters)
     result.rates = pace.rates
     result.findings += [
-        *symbols.digits(clips),
+        *symbols.digits(clips, result.decoder.reader.manifest.settings.normalizer in REWRITING),
         *symbols.unseen_symbols(coverage, clips),
         *symbols.rare_symbols(coverage, len(clips), letters, result.notes),
     ]

@@ -64,11 +64,13 @@ def _uses(reader: Reader) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]
         first += len(table)
 
 
-def digits(clips: Sequence[AuditedClip]) -> Iterator[Finding]:
+def digits(clips: Sequence[AuditedClip], rewritten: bool) -> Iterator[Finding]:
+    """``rewritten`` says that the normaliser writes out numbers, so that only those that it left count."""
     # Pinyin and Jyutping write each syllable's tone as a digit.
     toned = sum(len(_TONE.findall(clip.text)) > 1 for clip in clips) > len(clips) / 2
     for clip in clips:
-        if numbers := re.findall(r"\d+(?:[.,:]\d+)*", _TONE.sub("", clip.text) if toned else clip.text):
+        said = clip.letters if rewritten else clip.text
+        if numbers := re.findall(r"\d+(?:[.,:]\d+)*", _TONE.sub("", said) if toned else said):
             listed = ", ".join(number[:20] for number in numbers[:3])
             detail = f"The text has digits ({listed}), which do not say how they were read. Spell them out."
             yield Finding(clip.place, "digits", sum(map(str.isdecimal, "".join(numbers))), detail)
