@@ -1,3 +1,4 @@
+import os
 import sys
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from tts_corpus.audio import pitch as module
 from tts_corpus.audio.pitch import pitch, token_means, tracker_version
 from tts_corpus.errors import CorpusError
+from tts_corpus.extras import require
 
 
 def voice(hertz, rate):
@@ -104,3 +106,9 @@ def test_token_means(values, durations, fill, expected):
 def test_durations_must_cover_the_frames(durations):
     with pytest.raises(CorpusError, match="sum to 3 frames"):
         token_means([1, 2, 3], durations, fill_unvoiced=False)
+
+
+def test_onnx_runtime_is_told_not_to_report_its_use(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    require("swift_f0", "pitch")
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"

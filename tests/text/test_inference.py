@@ -155,9 +155,10 @@ def test_a_rebuild_of_a_released_corpus_counts_changed_clips_and_only_appends_id
     assert build_released(tmp_path / "source", tmp_path / "out").tokens_changed == 0
 
 
-def test_the_period_of_an_initial_ends_no_sentence_in_spoken_text(build):
-    text = "J. K. Moss joined the U.S. Army at five p.m. today. So did I. We left the U.S."
-    assert symbols(build(text, g2p="espeak", language="en", normalizer="spoken"), text).count("<.>") == 3
+@pytest.mark.parametrize("normalizer", ["spoken", "english"])
+def test_the_period_of_an_initial_ends_no_sentence_in_spoken_text(build, normalizer):
+    text = "J. A. Moss joined the U.S. Army at five p.m. today. So did I. We left the U.S. It was plan B."
+    assert symbols(build(text, g2p="espeak", language="en", normalizer=normalizer), text).count("<.>") == 4
 
 
 @pytest.mark.slow

@@ -51,6 +51,8 @@ def test_an_unknown_name_lists_the_choices():
         ("Baker St. in St. Louis, etc.", "Baker Street in Saint Louis, et cetera."),
         ('"Take 2," he said (a\\b) -- 東京 3!', '"Take two," he said (a\\b) -- 東京 three!'),
         ("Wed in May, on the twenty-third April.", "Wed in May, on the twenty-third April."),
+        ("It was *20* or <b>５</b>, Dr Lee.", "It was *twenty* or five, Doctor Lee."),
+        ("$5-$10 or $5k", "five dollars to ten dollars or five thousand dollars"),
         ("She is my #1 pick.", "She is my number one pick."),
         (
             "7$, 1 €, 9.50€, ₹1, 80₽, 5¢",

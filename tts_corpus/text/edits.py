@@ -41,9 +41,8 @@ def edits_between(written: str, spoken: str, offset: int = 0, fold: Callable[[st
                 start, words = start + 1, words[1:]
             if written[start:end].endswith(" ") and words.endswith(" "):
                 end, words = end - 1, words[:-1]
-            if (
-                edits and written[edits[-1].end : start] == "-"
-            ):  # The parts of "J.-C." stand or fall together.
+            # The parts of "J.-C." stand or fall together.
+            if edits and written[edits[-1].end : start] == "-":
                 first = edits.pop()
                 start, words = first.start, f"{first.words}-{words}"
             edits.append(Edit(start, end, words))

@@ -13,8 +13,10 @@ from typing import Any
 from tts_corpus.extras import require
 from tts_corpus.memo import cached_map
 from tts_corpus.text.edits import edited, edits_between, letters, stretches
+from tts_corpus.text.look_alikes import with_ascii_digits
+from tts_corpus.text.marks import SENTENCE_OPENER
 
-REVISION = 2  # Raise it when the same wetext would give other words for the same text.
+REVISION = 3  # Raise it when the same wetext would give other words for the same text.
 
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _MONTHS = {name[:3]: name for name in _MONTH.split("|")}
@@ -31,9 +33,12 @@ _CURRENCIES = {"₹": "rupee", "₽": "ruble", "¢": "cent"}  # wetext lacks the
 
 _AMOUNT = r"\d+(?:[.,]\d+)*(?: (?:thousand|[mb]illion|trillion)\b)?"
 _YEAR = r"(?:1[1-9]|20)\d\d"
-_OPENER = (
-    r"(?:The|An?|He|She|It|I|We|You|They|There|Then|This|That|His|Her|My|Our|Their|And|But|So|If|When|What|"
-    r"In|On|At|Turn|Go|Take)\b(?!\.)"
+_OPENER = rf"(?:{SENTENCE_OPENER})\b(?!\.)"
+# "5 200" may be two numbers, but "5 000" cannot.
+_SPACED_THOUSANDS = re.compile(r"(?<![\w.,])(?<!\d )[1-9]\d{0,2}(?=(?: \d{3})* 0\d\d\b)(?: \d{3})+\b(?! \d)")
+# Seven digits may also be a range, such as 250-1500 or 987-1066.
+_TELEPHONE = re.compile(
+    r"(?<![\w$£€.,-])(?:(?:1-)?\d{3}-\d{3}-\d{4}|\d\d[1-9]-(?!\d\d00)\d{4}(?<!-1[0-1]\d\d))\b(?!-)"
 )
 _INITIALS = r"\b(?:[A-Za-z]\. ?){2,}"
 # wetext takes these for a weekday, "number" and "television" wherever they stand.
@@ -43,7 +48,7 @@ _ORDINARY_WORDS = (
     r"|\bN[Oo]\.(?! ?[A-Z-]*\d| [a-z])|\bTV\b"
 )
 _LEFT_ALONE = re.compile(
-    rf"""["“”‘\\()\[\]{{}};!?—…\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b|{_INITIALS}|"""
+    rf"""["“”‘\\()\[\]{{}};!?—…*_`~\x00-\x1f]|--+|[,:](?!\d)|(?<!\d)[,:]|\b(?:{_MONTH})\b|{_INITIALS}|"""
     + _ORDINARY_WORDS
 )
 _UNSPOKEN = re.compile(r"[\d$£€¥%&#@+=°×½¼¾]|\b[A-Z][a-z]{1,4}\.|\b(?:Mr|Mrs|Ms|Dr)\b")
@@ -69,16 +74,24 @@ def release(package: str, extra: str) -> str:
 
 def disambiguate(text: str) -> str:
     """Settle each form that has two readings by its neighbours, and put signs where libraries seek them."""
+    text = re.sub(r"\d", lambda digit: with_ascii_digits(digit[0]), text)
+    text = _SPACED_THOUSANDS.sub(lambda number: number[0].replace(" ", ","), text)
+    text = _TELEPHONE.sub(_digit_by_digit, text)
+    text = re.sub(r"(?<![\w~])~ ?(?=[$£€]?\d)", "about ", text)
+    text = re.sub(r"([$£€]\d[\d.,]*)[-–](?=[$£€]\d)", r"\1 to ", text)
+    text = re.sub(r"([$£€]\d{1,3})[kK]\b", r"\1,000", text)
+    text = re.sub(r"(?<=\d)( ?ft\.? \d\d?) ?in\b", r"\1 inches", text)
     text = re.sub(r"(?<=\d)(?=[ap]\.m\.)", " ", text)
-    text = re.sub(r"(?<![\w#])#(?=\d)", "number ", text)
+    text = re.sub(r"(?<![\w#])(?:#|№ ?)(?=\d)", "number ", text)
     text = re.sub(r"\b(St|Dr)\.", _street, text)
+    text = re.sub(r"\b(Gov|Sen|Rep)\.(?= [A-Z])", _title, text)
     text = re.sub(r"\bRs\.? ?(?=\d)", "₹", text)
     text = re.sub(rf"(?<![\w.,$£€¥₹₽])({_AMOUNT}) ?([$£€¥₹₽])(?! ?\d)", r"\2\1", text)
     text = re.sub(rf"([₹₽]) ?({_AMOUNT})", lambda match: _counted(match[2], _CURRENCIES[match[1]]), text)
     text = re.sub(r"\b(\d+) ?¢", lambda match: _counted(match[1], _CURRENCIES["¢"]), text)
     text = re.sub(r"(?<=\d) ?([½¼¾])", lambda match: f" and {_FRACTIONS[match[1]]}", text)
     text = re.sub(r"\b([2-7])['’′] ?([2-9]|1[01])[\"”″]", r"\1 feet \2 inches", text)
-    text = re.sub(r"(?<=\d) ?× ?(?=\d)", " times ", text)
+    text = re.sub(r"(?<=\d)(?: ?[×*] ?| x )(?=\d)", " times ", text)
     return re.sub(rf"(?<![\w$£€.,-])({_YEAR})(?: ?- ?|–)({_YEAR}|\d\d)\b(?![-.,]?\d)", _years, text)
 
 
@@ -140,6 +153,19 @@ def _street(match: re.Match[str]) -> str:
     return {"St": "Street", "Dr": "Drive"}[match[1]] + ("." if ends_sentence or not after else "")
 
 
+def _title(match: re.Match[str]) -> str:
+    """None of the libraries knows all of these. After a given name, Sen is a surname."""
+    is_name = re.search(r"\b[A-Z][a-z]+ $", match.string[max(0, match.start() - 40) : match.start()])
+    if is_name or re.match(f" {_OPENER}", match.string[match.end() :]):
+        return match[0]
+    return {"Gov": "Governor", "Sen": "Senator", "Rep": "Representative"}[match[1]]
+
+
+def _digit_by_digit(match: re.Match[str]) -> str:
+    names = "zero one two three four five six seven eight nine".split()  # noqa: SIM905
+    return ", ".join(" ".join(names[int(digit)] for digit in group) for group in match[0].split("-"))
+
+
 def _counted(amount: str, unit: str) -> str:
     return f"{amount} {unit}{'' if amount == '1' else 's'}"
 
@@ -169,6 +195,7 @@ def _prepare(text: str) -> str:
     )
     for short, long in _PHRASES.items():
         text = re.sub(rf"(?<![\w.]){re.escape(short)}", long, text)
+    text = re.sub(r"\bDr(?= [A-Z])", "Doctor", text)
     text = re.sub(r"\bNo\. ?(?=\d)", "number ", text)
     text = re.sub(rf"\b({'|'.join(_MONTHS)}|Sept)\.? (?=\d)", lambda match: f"{_MONTHS[match[1][:3]]} ", text)
     text = re.sub(rf"\b({_MONTH}) ([12]\d|3[01]|[1-9])\b(?![.,:]\d)", _day, text)

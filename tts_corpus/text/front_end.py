@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 from tts_corpus.errors import ClipError
 from tts_corpus.text.languages import language_tag
 from tts_corpus.text.marks import SILENCE, is_mark, without_periods_of_initials
-from tts_corpus.text.normalize import BY_LANGUAGE, normalize_all
+from tts_corpus.text.normalize import BY_LANGUAGE, REWRITING, normalize_all
 from tts_corpus.text.vocab import Vocab
 
 Tokens = Literal["letters", "phones"]
@@ -99,7 +99,7 @@ class FrontEnd:
                     found[place] = answer
                 else:
                     phones: Sequence[str] = answer.phones
-                    if self.settings.normalizer == "spoken":
+                    if self.settings.normalizer in REWRITING and self.settings.g2p_revision > 1:
                         phones = without_periods_of_initials(phones, answer.words)
                     found[place] = Reading(letters[place], phones, (), answer.words)
         return [

@@ -10,19 +10,11 @@ ROMAN_SIGNS = "[\u2160-\u217f]+"
 _ROMAN_NUMERAL = re.compile(r"M{0,3}(CM|CD|D?C{0,3})(XC|XL|L?X{0,3})(IX|IV|V?I{0,3})")
 _ROMAN_VALUES = {"I": 1, "V": 5, "X": 10, "L": 50, "C": 100, "D": 500, "M": 1000}
 # Only these kinds of Unicode's compatibility forms are safe to unfold: ½ is not 1⁄2, nor x² x2.
-_FORMS = (
-    "<wide>",
-    "<narrow>",
-    "<font>",
-    "<circle>",
-    "<square>",
-    "<isolated>",
-    "<initial>",
-    "<medial>",
-    "<final>",
-)
+_FORMS = re.compile("<(?:wide|narrow|font|circle|square|isolated|initial|medial|final)>")
 _OTHER_FORMS = re.compile("[ĲĳſǄ-ǌǱ-ǳ℃℉\u2f00-\u2fd5\ufb00-\ufb06％＆＠＃＊＿]")
 _RAISED_ENDING = re.compile(r"(?<=[\dIVX])[ᵉʳᵐˢᵗⁿᵈʰ]+")  # As in 2ⁿᵈ and XIXᵉ.
+_DEGREES = re.compile(r"(?<=[\d ])[º˚](?=[CF]\b)")
+_SMALL_CAPITAL = re.compile("LATIN LETTER SMALL CAPITAL ([A-Z])")
 _VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 # In each column, the letters of the three alphabets look the same. A space stands for none.
 _ALPHABETS = {
@@ -37,6 +29,7 @@ def in_plain_forms(text: str) -> str:
     if text.isascii():
         return text
     text = _RAISED_ENDING.sub(lambda ending: unicodedata.normalize("NFKC", ending[0]), text)
+    text = _DEGREES.sub("°", text)
     if unusual := {ord(char): plain for char in set(text) if (plain := _plain_form(char)) != char}:
         return unicodedata.normalize("NFC", text.translate(unusual))
     return text
@@ -71,7 +64,9 @@ def roman_value(numeral: str) -> int:
 def _plain_form(char: str) -> str:
     if _VARIATION_SELECTOR.match(char):
         return ""
-    is_form = unicodedata.decomposition(char).startswith(_FORMS) and unicodedata.category(char)[0] != "P"
+    if small := _SMALL_CAPITAL.fullmatch(unicodedata.name(char, "")):
+        return small[1].lower()
+    is_form = _FORMS.match(unicodedata.decomposition(char)) and unicodedata.category(char)[0] != "P"
     return unicodedata.normalize("NFKC", char) if is_form or _OTHER_FORMS.match(char) else char
 
 

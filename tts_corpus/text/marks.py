@@ -11,6 +11,11 @@ _PAUSES = frozenset({"", "sil", "sp", "spn", "pau", "skip", "<sil>", "<eps>", "h
 _PAUSES |= {"sp1", "silb", "sile"}  # Of Baker's corpus and of Julius.
 # Punctuation to Unicode, but vowels in SAMPA and Unilex, or words in text.
 _SPOKEN = "@{}&%"
+# After the period of an English abbreviation, these show that a new sentence begins.
+SENTENCE_OPENER = (
+    "The|An?|He|She|It|I|We|You|They|There|Then|This|That|His|Her|My|Our|Their|And|But|So|If|When|What|"
+    "In|On|At|Turn|Go|Take"
+)
 _INITIALS = re.compile(r"(?:[^\W\d]\.)*[^\W\d]")
 
 
@@ -34,7 +39,8 @@ def without_periods_of_initials(phones: Sequence[str], words: Sequence[str]) -> 
     marks = [place for place, phone in enumerate(phones[:-1]) if place and phone[0] + phone[-1] == "<>"]
     found = list(phones)
     for place, word, following in zip(marks, words, words[1:], strict=False):
-        is_short = (word.isupper() and word != "I") or ("." in word and following.islower())
-        if found[place] == "<.>" and is_short and _INITIALS.fullmatch(word):
+        is_short = (word.isupper() and word != "I") or ("." in word and not following[0].isupper())
+        goes_on = following == "A" or not re.fullmatch(SENTENCE_OPENER, following)
+        if found[place] == "<.>" and is_short and goes_on and _INITIALS.fullmatch(word):
             found[place] = "<>"
     return tuple(found)

@@ -9,6 +9,7 @@ from types import MappingProxyType
 
 from tts_corpus.errors import OptionError
 from tts_corpus.text.languages import language_tag
+from tts_corpus.text.markup import without_tags
 
 _NOT_DCTTS_LETTERS = re.compile(r"[^a-z'.?]+")
 # Turkish and Azerbaijani, as in Unicode's SpecialCasing.txt, and two more that use their alphabet.
@@ -17,6 +18,11 @@ _DOTLESS_I_LANGUAGES = frozenset({"tr", "tur", "az", "aze", "crh", "gag"})
 
 def _tidy(texts: Iterable[str]) -> list[str]:
     return [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts]
+
+
+def _untagged(texts: Iterable[str]) -> list[str]:
+    """Libraries would read the digits and signs of a tag, as in ``<h1>`` and ``&#39;``."""
+    return _tidy(map(without_tags, texts))
 
 
 def _default(texts: Sequence[str], language: str | None) -> list[str]:
@@ -39,13 +45,13 @@ def _dctts(texts: Sequence[str], language: str | None) -> list[str]:
 def _english(texts: Sequence[str], language: str | None) -> list[str]:
     from tts_corpus.text.english import spell_out
 
-    return _tidy(spell_out(_tidy(texts)))
+    return _tidy(spell_out(_untagged(texts)))
 
 
 def _spoken(texts: Sequence[str], language: str | None) -> list[str]:
     from tts_corpus.text.spoken import spell_out
 
-    return _tidy(spell_out(_tidy(texts), language))
+    return _tidy(spell_out(_untagged(texts), language))
 
 
 NORMALIZERS: Mapping[str, Callable[[Sequence[str], str | None], list[str]]] = MappingProxyType(

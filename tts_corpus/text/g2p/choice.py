@@ -34,7 +34,7 @@ class _Specialist(NamedTuple):
 
 _SPECIALISTS = {
     "zh": _Specialist("pypinyin", "mandarin", "finds no words, and so misreads many characters"),
-    "ja": _Specialist("openjtalk", "japanese", "reads no kanji, and misreads the particles は and へ"),
+    "ja": _Specialist("openjtalk", "japanese", "reads no kanji, and may misread the particles は and へ"),
     "th": _Specialist("thaiphon", "thai", "loses vowels and tones"),
 }
 _BURMESE_FAULT = "espeak is poor for my: it loses most vowels. Give phones, or use --tokens letters."

@@ -1,7 +1,7 @@
 """Japanese, with kanji, in the phones of Open JTalk."""
 
-import os
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
@@ -13,16 +13,22 @@ from tts_corpus.text.words import Word, Written, split_words
 _PAUSES = ("pau", "sp", "unk")
 # Open JTalk complains on the terminal of a lengthening mark that has no vowel before it.
 _STRAY_LENGTH = re.compile(r"(?<![ぁ-ゖァ-ヺー\u3400-\u9fff])ー+")
-
-
-def _pyopenjtalk() -> Any:
-    # It loads ONNX Runtime, which otherwise reports its use to Microsoft.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    return require("pyopenjtalk", "japanese")
+# It passes over these signs in silence, so they are written as words.
+_MONEY = re.compile(r"([$€£¥]) ?(\d[\d,.]*(?<=\d)[万億兆]?)")
+_SIGNS = {
+    "$": "ドル",
+    "€": "ユーロ",
+    "£": "ポンド",
+    "¥": "円",
+    "°C": "度",
+    "°": "度",
+    "=": "イコール",
+    "×": "かける",
+}
 
 
 def version() -> str:
-    _pyopenjtalk()
+    require("pyopenjtalk", "japanese")
     return versions("pyopenjtalk-plus", "sudachidict-core")
 
 
@@ -37,10 +43,10 @@ def pronounce(texts: Sequence[str], language: str) -> list[list[list[Word]] | No
 
 def _pronounce(written: list[Written]) -> list[list[Word]] | None:
     # A space that is not needed would hide from Open JTalk that two runs are one sentence.
-    sources = [_STRAY_LENGTH.sub("", word.source) + " " * word.source[-1].isascii() for word in written]
+    sources = [_readable(word.source) + " " * word.source[-1].isascii() for word in written]
     text, ends = "".join(sources), list(accumulate(map(len, sources)))
     try:
-        morphemes: list[dict[str, Any]] = _pyopenjtalk().g2p_mapping(text) if text else []
+        morphemes: list[dict[str, Any]] = require("pyopenjtalk", "japanese").g2p_mapping(text) if text else []
     except (RuntimeError, ValueError):
         return None
     pieces: list[list[Word]] = [[] for _ in written]
@@ -51,9 +57,20 @@ def _pronounce(written: list[Written]) -> list[list[Word]] | None:
             place += 1
         spelling = text[start:end].strip()
         phones = tuple(phone for phone in morpheme["phonemes"] if phone not in _PAUSES)
-        is_unread = "unk" in morpheme["phonemes"] and any(map(str.isalnum, spelling))
+        is_unread = "unk" in morpheme["phonemes"] and any(map(_is_said, spelling))
         if phones or is_unread:
             pieces[place].append(Word(spelling or morpheme["surface"], () if is_unread else phones, "<>"))
         elif not spelling[:1].isalnum():
             pieces[place].append(Word("", (), mark_of(spelling)))
     return [with_marks(own, word.mark) for own, word in zip(pieces, written, strict=True)]
+
+
+def _readable(source: str) -> str:
+    source = _MONEY.sub(r"\2\1", _STRAY_LENGTH.sub("", source))
+    for sign, name in _SIGNS.items():
+        source = source.replace(sign, name)
+    return source
+
+
+def _is_said(char: str) -> bool:
+    return char.isalnum() or unicodedata.category(char) == "Sc" or char in "÷±√∞≠≦≧"

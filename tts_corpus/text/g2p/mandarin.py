@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from tts_corpus.extras import require
@@ -19,9 +19,9 @@ _DIGITS = "〇零一二三四五六七八九十"
 
 
 def version() -> str:
-    for module in ("pypinyin", "pypinyin_dict", "rjieba"):
+    for module in ("pypinyin", "pypinyin_dict", "rjieba", "wetext"):
         require(module, "mandarin")
-    return f"{versions('pypinyin', 'pypinyin-dict', 'rjieba')} + {espeak.version()}"
+    return f"{versions('pypinyin', 'pypinyin-dict', 'rjieba', 'wetext')} + {espeak.version()}"
 
 
 def resolve_language(language: str) -> str:
@@ -36,15 +36,18 @@ def pronounce(texts: Sequence[str], language: str) -> list[list[list[Word]] | No
 def _read(run: str) -> list[Word]:
     if PINYIN.fullmatch(run):
         return [Word(run, _phones(run.replace("ü", "v")), "<>")]
-    words = require("rjieba", "mandarin").cut(run)
-    ends = list(accumulate(map(len, words)))
-    syllables = _with_sandhi(run, [syllable for word in words for syllable in _syllables(word)], set(ends))
-    phones = [
-        list(map(_phones, syllables[end - len(word) : end])) for word, end in zip(words, ends, strict=True)
-    ]
-    return [
-        Word(word, sum(own, ()) if all(own) else (), "<>") for word, own in zip(words, phones, strict=True)
-    ]
+    simple = "".join(map(_simplified, run))  # The lists of words and phrases are in simplified characters.
+    ends = list(accumulate(map(len, require("rjieba", "mandarin").cut(simple))))
+    words = [slice(start, end) for start, end in pairwise([0, *ends])]
+    syllables = [syllable for word in words for syllable in _syllables(run[word], simple[word])]
+    phones = list(map(_phones, _with_sandhi(simple, syllables, set(ends))))
+    return [Word(run[word], sum(phones[word], ()) if all(phones[word]) else (), "<>") for word in words]
+
+
+@cache
+def _simplified(char: str) -> str:
+    simple: str = require("wetext.utils", "mandarin").preprocess(char, traditional_to_simple=True)
+    return simple if len(simple) == 1 else char
 
 
 @cache
@@ -54,12 +57,13 @@ def _phrases() -> dict[str, Any]:
     return {**more, **require("pypinyin.constants", "mandarin").PHRASES_DICT}
 
 
-def _syllables(word: str) -> list[str]:
+def _syllables(word: str, simple: str) -> list[str]:
     """A syllable such as hao3 for each character, by the longest listed phrases. Unknown ones are empty."""
     pypinyin, convert = require("pypinyin", "mandarin"), require("pypinyin.contrib.tone_convert", "mandarin")
     syllables: list[str] = []
     while rest := word[len(syllables) :]:
-        if phrase := next((rest[:end] for end in range(len(rest), 1, -1) if rest[:end] in _phrases()), ""):
+        starts = (own[:end] for end in range(len(rest), 1, -1) for own in (rest, simple[len(syllables) :]))
+        if phrase := next(filter(_phrases().__contains__, starts), ""):
             found = [readings[0] for readings in _phrases()[phrase]]
         elif rest[0] in _ALONE and (rest[0] not in "地得" or len(word) != 2):
             found = [_ALONE[rest[0]]]
@@ -80,7 +84,7 @@ def _with_sandhi(run: str, syllables: list[str], ends: set[int]) -> list[str]:
             is_count = (place and run[place - 1] in f"第{_DIGITS}") or run[place + 1] in f"月号日{_DIGITS}"
             is_plain = is_count or (ends_word and not is_alone)
             said[place] = (
-                "yi1" if is_plain else "yi2" if after.endswith("4") or run[place + 1] in "个個" else "yi4"
+                "yi1" if is_plain else "yi2" if after.endswith("4") or run[place + 1] == "个" else "yi4"
             )
     for place in reversed(range(len(run) - 1)):
         # The change is sure inside a word, and usual where one of the two words is a single syllable.

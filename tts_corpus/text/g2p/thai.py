@@ -14,7 +14,7 @@ from tts_corpus.text.g2p import espeak
 from tts_corpus.text.g2p.unspaced import pronounce_runs, versions
 from tts_corpus.text.words import Word
 
-_OWN = re.compile("([\u0e01-\u0e3a\u0e40-\u0e4e]+(?:\\.[\u0e01-\u0e2e]{1,2}(?=\\.|$))*)")
+_OWN = re.compile("([\u0e01-\u0e3a\u0e40-\u0e4e]+(?:\\.[\u0e01-\u0e3a\u0e40-\u0e4e]+)*)")
 _TONES = {"MID": "1", "LOW": "2", "FALLING": "3", "HIGH": "4", "RISING": "5"}
 _REPEAT, _SHORTENED, _AND_SO_ON = "ๆ", "ฯ", "ฯลฯ"
 

@@ -10,7 +10,19 @@ from tts_corpus.extras import require
 _MOST_DIGITS = 15  # A longer number is a code, and is read digit by digit.
 # From these on, unicode-rbnf 2.4 leaves out the word for "thousand", so the digits are kept.
 _MISREAD_FROM = {"ga": 20_000, "lt": 100_000}
-_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "₹": "INR", "₽": "RUB", "₩": "KRW"}
+_CURRENCIES = {
+    "$": "USD",
+    "€": "EUR",
+    "£": "GBP",
+    "₹": "INR",
+    "₽": "RUB",
+    "₩": "KRW",
+    "฿": "THB",
+    "₫": "VND",
+    "₴": "UAH",
+    "₪": "ILS",
+}
+CURRENCY_SIGNS = "".join(_CURRENCIES)
 _CASED = r"A-Za-zÀ-ɏͰ-ԯ"
 _UNSPACED_LANGUAGES = frozenset({"zh", "ja", "yue"})
 
@@ -21,7 +33,8 @@ class Locale:
     def __init__(self, language: str, region: str, rules: Any, names: Any) -> None:
         self.language, self.region, self._rules, self._names = language, region, rules, names
         symbols = names.number_symbols["latn"] if names else {"decimal": ".", "group": ","}
-        groups = re.escape(" '’٬" + ("," if symbols["decimal"] == "." else "."))
+        self.has_decimal_point = symbols["decimal"] == "."
+        groups = re.escape(" '’٬" + ("," if self.has_decimal_point else "."))
         whole = rf"[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+(?!\d)|[1-9]\d?(?:,\d\d)+,\d{{3}}(?!\d)|\d+"
         self._amount = rf"(?>{whole})(?:[.,٫]\d+)?+"
         self._parts = re.compile(rf"([-−])?({whole})(?:[.,٫](\d+))?")

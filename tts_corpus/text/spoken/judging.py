@@ -9,7 +9,7 @@ from tts_corpus.text.edits import Edit, letters
 # vowel is an abbreviation there only if it is listed here, and with a capital if it has one here.
 _NO_WORDS = {
     "en": "Prof Rev Hon Gen Col Maj Capt Esq Ave Apt approx dept govt inc corp Co",
-    "de": "prof ca evtl inkl exkl usw mio abb abk abs abt kap geb gem tel",
+    "de": "prof ca evtl inkl exkl usw mio abb abk abs abt kap geb gem tel Min Sek",
     "fr": "prof mme mmes mlle mlles ste env av chap",
     "es": "sra sras sres srta dra prof profa ing lic arq gral dña ud uds av avda pza aprox pág págs núm cía",
     "it": "sig sigg dott prof ing avv arch geom rag On egr ecc pag pagg",
@@ -62,6 +62,8 @@ def is_needed(text: str, edit: Edit, language: str) -> bool:
     before, after = text[max(0, edit.start - 20) : edit.start], text[edit.end : edit.end + 20]
     if written == "I" and language == "en":
         return bool(re.search(r"\b[A-Z]\w+ $", before))  # "Charles I", but not "the volume I read".
+    if written.lower().startswith("no.") and re.search(r"(?i)\b(?:oh|said|says?),? $", before):
+        return False
     if not written or _ROMAN.fullmatch(written) or any(map(_is_unspoken, written)):
         return True
     if re.search(r"\d ?$", before) and not written.istitle():
@@ -99,8 +101,8 @@ def punctuated(text: str, edit: Edit, language: str) -> Edit:
     if re.fullmatch(r"[^\d$]+", written) and not _ROMAN.fullmatch(written) and written[0].isalpha():
         first = words[:1].upper() if written[0].isupper() else words[:1]
         words = first + words[1:]
-    elif not written[:1].isalpha() and language != "de":
-        words = words[:1].lower() + words[1:] if re.search(r"\d", written) else words
+    elif not written[:1].isalpha() and language != "de" and re.search(r"\d", written):
+        words = words[:1].lower() + words[1:]
     if written.endswith("-") and words.endswith(" "):
         words = f"{words[:-1]}-"
     if written.startswith("-") and words.startswith(" ") and text[start - 1 : start].isalpha():

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from tts_corpus.extras import require
-from tts_corpus.text.edits import Edit, edits_between, stretches
+from tts_corpus.text.edits import Edit, edits_between, letters, stretches
 from tts_corpus.text.spoken.cldr import Locale
 from tts_corpus.text.spoken.judging import may_need_edits
 
@@ -44,8 +44,15 @@ def proposals(text: str, locale: Locale) -> Iterator[Edit]:
             except Exception:  # They fail in many ways on odd text. The next library, or CLDR, reads it.
                 logging.getLogger(__name__).debug("A library failed on %r", stretch[0], exc_info=True)
                 continue
+            if any(_drops_a_number(stretch[0], edit) for edit in edits):
+                continue
             offset = stretch.start()
             yield from (Edit(offset + start, offset + end, words) for start, end, words in edits)
+
+
+def _drops_a_number(text: str, edit: Edit) -> bool:
+    """It does where a library moved a sign that it could not read, so that its other edits are misplaced."""
+    return any(map(str.isdecimal, text[edit.start : edit.end])) and not letters(edit.words)
 
 
 @cache

@@ -6,22 +6,40 @@ import unicodedata
 from tts_corpus.extras import require
 from tts_corpus.text.edits import Edit
 from tts_corpus.text.english import disambiguate
-from tts_corpus.text.spoken.cldr import Locale
+from tts_corpus.text.look_alikes import ROMAN_SIGNS, with_ascii_digits
+from tts_corpus.text.spoken.cldr import CURRENCY_SIGNS, Locale
 
 _FULL_WIDTH = re.compile(r"[０-９％＄￥℃]|(?<=[\d０-９])[．：／](?=[\d０-９])")
 _REGNAL = re.compile(
     r"\b([A-ZÀ-Þ][a-zß-ÿ]+|siglo|século) (?=[IVX]{2}|V\b(?!\.))(X{0,2}(?:IX|IV|V?I{0,3}))\b(?!-)"
 )
 _COUNTED_NOT_RANKED = re.compile(r"(?i)s[ié]\w+lo|cap[ií]t\w+|tomo|volumen?|parte|at[ot]o?|acto|li[bv]ro")
+_ARTICLES = ("Il", "Nel", "Del", "Al", "Dal", "El", "La", "Le", "Au", "Du", "No", "Na", "Do")
+# Where a comma is the decimal sign, only these are sure to be in English notation: $1,500, £2.50, 1,500.25.
+_ENGLISH_NOTATION = re.compile(
+    r"(?:(?<=[$£])(?<!R\$)[1-9]\d{0,2},\d{3}(?:\.\d+)?|(?<=[$£€])\d+\.\d\d|"
+    r"(?<![\d.,])[1-9]\d{0,2}(?:(?:,\d{3})+\.\d+|(?:,\d{3}){2,}))(?![.,]?\d)"
+)
+_NUMBER_SIGNS = {
+    "de": "Nummer",
+    "fr": "numéro",
+    "es": "número",
+    "it": "numero",
+    "pt": "número",
+    "ru": "номер",
+}
 # Common forms that none of the libraries reads.
 _MISSED = {
     "de": {
         r"(?<!§)§ ?(?=\d)": "Paragraf ",
+        r"(?<=\d),[-–]{1,2}(?= ?(?:€|Euro|EUR|CHF))": "",
         r"(?<=\w)str\.(?= \d|,| [a-z])": "straße",
         r"\bv\. ?Chr\.(?=,| [a-z])|\bv\. ?Chr(?=\.)": "vor Christus",
         r"\bn\. ?Chr\.(?=,| [a-z])|\bn\. ?Chr(?=\.)": "nach Christus",
     },
     "es": {r"(?<=\bde )€": "euros"},
+    "pt": {r"\bp\. ?ex\.": "por exemplo", r"\bD\.(?= \w+(?<!a) [IVX]+\b)": "Dom"},
+    "ru": {r"(?<=, )д\. ?(?=\d)": "дом "},
     "it": {r"(?:(?<=anni )|(?<=\b[nd]el ))['’](?=\d)": ""},
 }
 _PORTUGUESE_MONEY = {"R$": "BRL", "US$": "USD", "$": "USD", "€": "EUR", "£": "GBP"}
@@ -36,13 +54,21 @@ def prepare(text: str, locale: Locale) -> str:
     """The text with forms that its libraries can read."""
     language = locale.language
     text = re.sub(r"\d{16,}", lambda match: locale.digits(match[0]), text)
+    text = re.sub(ROMAN_SIGNS, lambda numeral: _plain_numeral(numeral, language), text)
     if language == "en":
         return disambiguate(re.sub(r"(?<!\w)['’](?=\d0s\b)", "", text)).replace(" & ", " and ")
     if language in ("zh", "ja"):
         return _prepare_han(text, locale)
     if language not in ("de", "fr", "es", "it", "pt", "ru", "tr"):
-        return locale.name_signs(text, "%$€£₹₽₩")
+        return locale.name_signs(text.replace("٪", "%"), f"%{CURRENCY_SIGNS}")
     text = re.sub(r"(?<=\d)['’](?=\d{3}\b)", "", text)
+    text = _ENGLISH_NOTATION.sub(lambda number: number[0].replace(",", "").replace(".", ","), text)
+    if locale.has_decimal_point:  # As in Mexico.
+        text = re.sub(r"(?<=\d),(?=\d{3}\b)(?<!\b0,)", "", text)
+    if language in _NUMBER_SIGNS:
+        text = re.sub(r"(?<![\w#])#(?=\d)", f"{_NUMBER_SIGNS[language]} ", text)
+    if language == "ru":
+        text = locale.name_signs(text, "£₹₩")
     for written, words in _MISSED.get(language, {}).items():
         text = re.sub(written, words, text)
     if language in ("fr", "es", "it", "pt"):
@@ -63,11 +89,12 @@ def repair(text: str, edit: Edit, locale: Locale) -> Edit:
     elif language == "it":
         words = words.replace("centoott", "centott")
     elif language == "fr":
-        words = re.sub(r"(illi(?:on|ard)s?) (?=euros|dollars|livres)", r"\1 de ", words).replace(
-            "de eu", "d'eu"
-        )
+        words = re.sub(r"(illi(?:on|ard)s?) (?=euros|dollars|livres)", r"\1 de ", words)
+        words = words.replace("de eu", "d'eu")
     elif language == "de" and written == "1" and re.match(r" [A-ZÄÖÜ]", after) and words == "eins":
         words = "eine" if re.match(r" \w+(?:e|ung|heit|keit|schaft|ion|tät)\b", after) else "ein"
+    elif language == "de" and re.search(r"\d\.20\d\d\.?$", written):
+        words = re.sub(r" zwanzig (?=\w+\.?$)", " zweitausend", words)
     elif language == "pt" and re.fullmatch(r"[\d. ]+", written) and _PORTUGUESE_FEMININE.match(after):
         words = locale.words(int(re.sub(r"\D", "", written)), "cardinal-feminine")
     elif language == "en" and re.match(r"[$£€]", written) and re.search(r"\b[Aa]n? $", text[: edit.start]):
@@ -75,25 +102,18 @@ def repair(text: str, edit: Edit, locale: Locale) -> Edit:
     return edit._replace(words=words)
 
 
+def _plain_numeral(match: re.Match[str], language: str) -> str:
+    """A sign such as Ⅳ in letters, where libraries can tell a rank from a count, or else in digits."""
+    letters = unicodedata.normalize("NFKC", match[0]).upper()
+    is_read = language in _NUMBER_SIGNS or language == "en"
+    return letters if is_read and len(letters) > 1 else with_ascii_digits(match[0])
+
+
 def _regnal(match: re.Match[str], locale: Locale) -> str:
     """A Roman numeral after a name, as in "Louis XIV" and "Isabel II"."""
     name, language = match[1], locale.language
     # In "Il XIX secolo" and "El XX Congreso" the numeral belongs to the next word.
-    if not match[2] or name in (
-        "Il",
-        "Nel",
-        "Del",
-        "Al",
-        "Dal",
-        "El",
-        "La",
-        "Le",
-        "Au",
-        "Du",
-        "No",
-        "Na",
-        "Do",
-    ):
+    if not match[2] or name in _ARTICLES:
         return match[0]
     number = require("roman", "spoken").fromRoman(match[2])
     if language == "fr" or (language != "it" and (number > 10 or _COUNTED_NOT_RANKED.fullmatch(name))):
@@ -131,9 +151,11 @@ def _prepare_portuguese(text: str, locale: Locale) -> str:
 def _prepare_han(text: str, locale: Locale) -> str:
     text = _FULL_WIDTH.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
     text = re.sub(r"(?<![\d.,])(\d[\d.,]*) ?([$¥])(?!\d)", r"\2\1", text)
+    # wetext ends a sum of money at its first comma.
+    text = re.sub(r"[$¥]\d{1,3}(?:,\d{3})+(?!\d)", lambda amount: amount[0].replace(",", ""), text)
     text = locale.name_signs(text, "€£₹₽₩")
     if locale.language == "ja":
-        text = re.sub(r"(?<=\d)[~～〜](?=\d)", "から", text)
+        text = re.sub(r"(?<=[\d%円年月日時分人])[~～〜](?=\d)", "から", text)
         return re.sub(r"(?<=\d) ?°C", "度", text)
     # wetext counts with 两 also where 2 is a rank or a date, and with 二 for the hour.
     text = re.sub(r"(?<=第)2(?![\d.])|(?<![\d.:/-])2(?=[日楼樓]|年级|年級)", "二", text)

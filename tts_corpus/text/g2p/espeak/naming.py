@@ -24,6 +24,7 @@ _FEWEST_PHONES_OF_A_SCRIPT = 5  # A syllable of Korean or Chinese may have four.
 _LETTERS_WITH_NO_NAME = "ⱥᚠ"  # espeak says its word for "letter", and then the code point.
 _IDEOGRAPH_WITH_NO_NAME = "\u9fd5"
 _READ_BY_NAME = frozenset("%‰&@§°©№.,:-−'’")  # People say the names of these, and of currency and sums.
+_RAISED_DIGITS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _ADDRESS = re.compile(r"\w\.[a-z]{2,}/|://")
 
 
@@ -78,6 +79,8 @@ class Naming:
         category = unicodedata.category(sign)
         is_said = category in ("Sc", "Sm", "No") and sign != "~" and "ARROW" not in unicodedata.name(sign, "")
         name = self._voice.sounds(sign)
+        if sign in _RAISED_DIGITS and name == self._voice.sounds(str(unicodedata.digit(sign))):
+            return True  # It says "two" for the power in m², and for the mark of a footnote.
         if is_said:
             # A voice with no word for a sign leaves it out, though the speaker does not.
             return self._has_no_name(sign) or (category != "Sm" and not name)
@@ -88,9 +91,8 @@ class Naming:
         if letter.isascii() or script not in _TEST_WORDS:
             return False
         sounds = self._voice.sounds
-        if (
-            len(sounds(letter)) < 2
-        ):  # Its name is its sound. Vietnamese spells out any word that it does not know.
+        # Such a letter's name is its sound. Vietnamese spells out any word that it does not know.
+        if len(sounds(letter)) < 2:
             return False
         return (
             len(sounds(_TEST_WORDS[script] + letter.lower())) - len(sounds(letter)) > _MOST_PHONES_WHEN_READ

@@ -28,6 +28,7 @@ _RULERS = """
     Nicholas Otto Paul Peter Philip Pius Ptolemy Rameses Ramesses Ramses Richard Robert Sixtus Thutmose
     Urban Wilhelm William
 """.split()  # noqa: SIM905
+_BEFORE_A_RULER = ("king", "queen", "pope", "emperor", "empress", "tsar", "czar", "under", "roi", "reine")
 _ORDINALS = """
     first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth fourteenth
     fifteenth sixteenth seventeenth eighteenth
@@ -35,8 +36,9 @@ _ORDINALS = """
 
 
 class _Surroundings(NamedTuple):
-    """The word before, if no punctuation parts the two, and the punctuation and the word after."""
+    """What stands around a word. ``before`` is empty after punctuation, and ``earlier`` comes before it."""
 
+    earlier: str
     before: str
     punctuation: str
     following: str
@@ -47,10 +49,14 @@ class _Surroundings(NamedTuple):
         is_whole = re.fullmatch(f"{letters}(?:['’]s|-.*)?", match.string)
         if not is_whole or not letters.isupper() or letters in ("L", "C", "D", "M"):
             return False
+        if len(letters) > 4:  # A year, such as MCMXC.
+            return True
         if self.before.lower() in _COUNTED:
             return self.before[0].isupper() or len(letters) > 1
         is_initial = self.punctuation[:1] == "." and self.following[:1].isupper()
-        could_be_subject = match.string == "I" and not self.punctuation
+        # In "I told Mary I would" it is the pronoun, but hardly after a name that has no verb before it.
+        follows_title = self.earlier.lower() in ("", *_BEFORE_A_RULER)
+        could_be_subject = match.string == "I" and not self.punctuation and not follows_title
         return self.before in _RULERS and len(letters) == 1 and not (is_initial or could_be_subject)
 
 
@@ -64,12 +70,16 @@ class Numerals:
         for place, word in enumerate(words):
             if _ROMAN.search(word):
                 before = words[place - 1] if place and not punctuation[place - 1] else ""
-                around = _Surroundings(before, punctuation[place], "".join(words[place + 1 : place + 2]))
+                earlier = words[place - 2] if place > 1 and punctuation[place - 2] != "." else ""
+                following = "".join(words[place + 1 : place + 2])
+                around = _Surroundings(earlier, before, punctuation[place], following)
                 said[place] = _ROMAN.sub(partial(self._in_digits, around), word)
         if self._voice.family == "fr":
             said = [_french_ordinal(re.sub("^[nN][°º]", "numéro ", word)) for word in said]
         elif self._voice.family == "en":
-            said = [re.sub(r"^#(?=\d)", "number ", word) for word in said]
+            said = [re.sub(r"^#(?=\d)|^№", "number ", word) for word in said]
+        elif self._voice.family in ("es", "pt"):
+            said = [re.sub(r"(?<=\d)\.(?=[ºª])", "", word) for word in said]  # It says the period of 1.º.
         return self._join_thousands(said, punctuation)
 
     def is_unread(self, word: str, sentence: Sequence[Written]) -> bool:
@@ -80,9 +90,15 @@ class Numerals:
             if not match[1] or self._says_roman(match[0]):
                 return True
             looks_roman = re.fullmatch("[IVX]{2,}", match[0]) and roman_value(match[0]) and word == match[0]
-            if looks_roman and not self._reads_roman and not all(own.source.isupper() for own in sentence):
+            if looks_roman and not self._reads(word) and not all(own.source.isupper() for own in sentence):
                 return True
         return False
+
+    def _reads(self, numeral: str) -> bool:
+        """A voice that knows numerals may still take one for a word, as Spanish does with VI."""
+        sounds = self._voice.sounds(numeral)
+        is_number = len(sounds) > len(numeral) or sounds == self._voice.sounds(str(roman_value(numeral)))
+        return self._reads_roman and is_number
 
     def _in_digits(self, around: _Surroundings, match: re.Match[str]) -> str:
         """A Roman numeral as it is said, or as it stands if it is none or its reading is in doubt."""

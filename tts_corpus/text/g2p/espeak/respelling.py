@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache, cached_property
 
+from tts_corpus.text.g2p.espeak.kana import with_particles_as_said
 from tts_corpus.text.g2p.espeak.naming import Naming, runs_of_letters
 from tts_corpus.text.g2p.espeak.numerals import Numerals
 from tts_corpus.text.g2p.espeak.stress import without_stress_marks
@@ -15,7 +16,8 @@ from tts_corpus.text.words import Written, script_of
 # NFC sorts these marks after the vowel. People type them first, and only then does espeak read the vowel.
 _BEFORE_THE_VOWEL = "\u0651\u05bc\u05c1\u05c2"  # Shadda; dagesh, shin dot and sin dot.
 _POINTS = re.compile("[\u064b-\u0652\u0670\u05b0-\u05bc\u05c1\u05c2\u05c7]{2,}")
-_HEBREW_CHANT = re.compile("[\u0591-\u05af\u05bd\u05bf]")
+# The marks of Hebrew chant, and those with which a dictionary shows stress.
+_SILENT_MARKS = re.compile("[\u0591-\u05af\u05bd\u05bf]|[ˈˌ](?=.)")
 # NFC parts these Bengali letters from their dot, and espeak then loses the vowel after them.
 _DOTTED = {"ড\u09bc": "\u09dc", "ঢ\u09bc": "\u09dd", "য\u09bc": "\u09df"}
 _SLASH_BETWEEN_WORDS = re.compile(r"[^\W\d]{2,}(?:/[^\W\d]{2,})+")
@@ -51,9 +53,11 @@ class Respeller:
             word = in_one_script(word, self._script)
         if word.isascii():
             return word
+        if self._voice.family == "ja":
+            word = with_particles_as_said(word)
         if any(char.isdecimal() and not self._voice.sounds(char) for char in word):
             word = with_ascii_digits(word)  # It leaves out the digits of other scripts.
-        word = without_stress_marks(_HEBREW_CHANT.sub("", word).replace("־", "-"))
+        word = without_stress_marks(_SILENT_MARKS.sub("", word).replace("־", "-"))
         word = _POINTS.sub(lambda points: "".join(sorted(points[0], key=_typing_order)), word)
         # At the end of a Bengali word it is the other form that gains a vowel.
         pattern = "[ডঢ]\u09bc|য\u09bc(?=.)" if self._voice.family == "bn" else "|".join(_DOTTED)
