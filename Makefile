@@ -9,6 +9,7 @@ demo: .venv/.core
 
 test: .venv/.test .venv/.torchcodec .venv-datasets3/.ready .venv/.programs
 	$(BIN)/python scripts/fetch_test_models.py
+	$(BIN)/python -m compileall -q tts_corpus
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.test
@@ -21,6 +22,7 @@ install-check: .venv/.test
 	PYTHON=$(PYTHON) scripts/check_install.sh
 
 bench: .venv/.bench .venv/.programs
+	$(BIN)/python -m compileall -q tts_corpus
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
 
 .venv/.core: pyproject.toml

@@ -2,12 +2,15 @@
 
 import logging
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from tts_corpus._version import __version__
 from tts_corpus.errors import CorpusError
@@ -43,7 +46,7 @@ def cluster_workers(address: str, marker: Path, sources: Sequence[str]) -> Itera
             if isinstance(fault, BaseException):
                 lacking = f"A worker cannot run tts-corpus {release()} ({fault!r}). Install it there."
                 raise CorpusError(f"{worker}: {fault if isinstance(fault, CorpusError) else lacking}")
-        executor = _Checking(client.get_executor(pure=False), expected)
+        executor = _Checking(client, expected)
         try:
             yield Workers(executor, max(_LEAST_WIDTH, sum(client.nthreads().values())))
         except (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError) as error:
@@ -56,13 +59,14 @@ def cluster_workers(address: str, marker: Path, sources: Sequence[str]) -> Itera
 @contextmanager
 def _without_tracebacks() -> Iterator[None]:
     """Dask's client logs a page of them for a lost scheduler, which we then report in a line."""
-    logger = logging.getLogger("distributed.client")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    levels = {name: logging.getLogger(name).level for name in ("distributed.client", "tornado.application")}
+    for name in levels:
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for name, level in levels.items():
+            logging.getLogger(name).setLevel(level)
 
 
 @cache
@@ -90,11 +94,29 @@ def check_worker(wanted: str, paths: list[str]) -> None:
 class _Checking(Executor):
     """Checks the worker with each job too, for those that join after the start."""
 
-    def __init__(self, executor: Executor, expected: tuple[str, list[str]]) -> None:
-        self._executor, self._expected = executor, expected
+    def __init__(self, client: Any, expected: tuple[str, list[str]]) -> None:
+        self._client, self._executor, self._expected = client, client.get_executor(pure=False), expected
+        self._futures = WeakSet[Future[Any]]()
+        self._lock = threading.Lock()
+        threading.Thread(target=self._cancel_when_cut_off, daemon=True).start()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
-        return self._executor.submit(_checked_call, self._expected, function, _Opaque(arguments))
+        with self._lock:
+            if self._client.status != "running":
+                raise CancelledError
+            future: Future[Any] = self._executor.submit(
+                _checked_call, self._expected, function, _Opaque(arguments)
+            )
+            self._futures.add(future)
+        return future
+
+    def _cancel_when_cut_off(self) -> None:
+        """Dask leaves some futures waiting for ever when it loses its scheduler."""
+        while self._client.status == "running":
+            time.sleep(0.2)
+        with self._lock:
+            for future in list(self._futures):
+                future.cancel()
 
 
 class _Opaque:

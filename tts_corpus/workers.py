@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import islice
 from typing import TypeVar
 
@@ -45,6 +46,11 @@ class Workers:
             return map(function, jobs)
         futures = [self.executor.submit(function, job) for job in jobs]
         return self._results(iter(futures), len(futures))
+
+    def prepare(self, module: str) -> None:
+        """Have the workers start and import ``module`` while the caller gets their first jobs ready."""
+        if self.executor:
+            self.start(_import, [module] * self.count)
 
     @staticmethod
     def _results(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
@@ -87,6 +93,10 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
     finally:
         # After a failure they may be busy, and after success their tidy exit is only a wait.
         executor.shutdown(kill_workers=True)
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def _serve_parent(parent: int) -> None:

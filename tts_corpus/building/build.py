@@ -15,6 +15,7 @@ from tts_corpus.building.clips.catalogue import Catalogue
 from tts_corpus.building.clips.inheritance import check_apart, warn_of_what_stays_behind
 from tts_corpus.building.clips.intake import Intake
 from tts_corpus.building.clips.lineage import find_lineage, stored_lineage
+from tts_corpus.building.clips.probing import with_stored_audio
 from tts_corpus.building.description import describe_corpus
 from tts_corpus.building.losses import count_changed_tokens, warn_of_losses, warn_of_moves, warn_of_new_codes
 from tts_corpus.building.memory import (
@@ -130,6 +131,7 @@ def _build(
     staging: Path,
     workers: Workers,
 ) -> BuildSummary:
+    workers.prepare(with_stored_audio.__module__)
     previous = Previous(target, staging, workers)
     lineage = find_lineage(settings.options.base, target, previous.lineage)
     catalogue = Catalogue(settings, intake, lineage, workers, staging)

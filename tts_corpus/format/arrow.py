@@ -6,12 +6,12 @@ Arrays are put together from their buffers, because ``pyarrow.array`` imports pa
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, pairwise
+from itertools import chain, compress, pairwise, repeat
+from operator import is_not
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tts_corpus.errors import CorpusError
@@ -60,29 +60,29 @@ def array(values: Sequence[Any] | NDArray[Any], kind: pa.DataType) -> pa.Array:
         children = [array([cell[field.name] for cell in values], field.type) for field in kind]
         return pa.Array.from_buffers(kind, len(values), [None], children=children)
     valid, present = None, values
-    if not isinstance(values, np.ndarray) and not all(mask := [cell is not None for cell in values]):
+    if not isinstance(values, np.ndarray) and not all(mask := list(map(is_not, values, repeat(None)))):
         if not any(mask):
             return pa.nulls(len(values), kind)
-        valid, present = _bits(mask), [cell for cell in values if cell is not None]
+        valid, present = _bits(mask), list(compress(values, mask))
     if kind in (pa.string(), pa.binary()):
-        blobs = values if kind == pa.binary() else [cell and cell.encode() for cell in values]
-        buffers = [valid, _offsets(blobs), pa.py_buffer(b"".join(filter(None, blobs)))]
-        return pa.Array.from_buffers(kind, len(values), buffers)
+        is_text = kind == pa.string()
+        sized = values if valid is None else [cell or ("" if is_text else b"") for cell in values]
+        return pa.Array.from_buffers(kind, len(values), [valid, *(_texts if is_text else _blobs)(sized)])
     if not pa.types.is_list(kind):
         dense = np.ascontiguousarray(values if valid is None else [c or 0 for c in values], _dtype(kind))
         data = _bits(dense) if kind == pa.bool_() else pa.py_buffer(dense)
         return pa.Array.from_buffers(kind, len(values), [valid, data])
-    inner = kind.value_type
+    inner, offsets = kind.value_type, _offsets(0 if cell is None else len(cell) for cell in values)
     if inner == pa.string() or not (present := [cell for cell in present if len(cell)]):
         items = array(list(chain.from_iterable(present)), inner)
     elif pa.types.is_list(inner):
         flat = np.concatenate(present, dtype=_dtype(inner.value_type))
-        offsets = _int32(np.arange(0, flat.size + 1, flat.shape[1]))
+        starts = _int32(np.arange(0, flat.size + 1, flat.shape[1]))
         children = [array(flat.reshape(-1), inner.value_type)]
-        items = pa.Array.from_buffers(inner, len(flat), [None, offsets], children=children)
+        items = pa.Array.from_buffers(inner, len(flat), [None, starts], children=children)
     else:
         items = array(np.concatenate(present, dtype=_dtype(inner), casting="unsafe"), inner)
-    return pa.Array.from_buffers(kind, len(values), [valid, _offsets(values)], children=[items])
+    return pa.Array.from_buffers(kind, len(values), [valid, offsets], children=[items])
 
 
 def cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
@@ -94,8 +94,9 @@ def cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     if not pa.types.is_list(column.type):
         return list(column.to_pylist())
     ends, flat = _ends(column), column.flatten()
+    items: Any
     if flat.type == pa.string():
-        items = flat.to_pylist()
+        items = _short_texts(flat)
     elif pa.types.is_list(flat.type):
         items = numbers(flat.flatten()).reshape(len(flat), -1 if len(flat) else 0)
     else:
@@ -132,7 +133,9 @@ def places_in(values: pa.ChunkedArray, among: pa.Array | pa.ChunkedArray) -> NDA
     """The first place of each value, or -1."""
     if not (len(values) and len(among)):
         return np.full(len(values), -1, np.int32)
-    found = pc.index_in(values, among)
+    from pyarrow.compute import index_in  # Slow to import, and most workers never need it.
+
+    found = index_in(values, among)
     return np.where(is_valid(found), numbers(found), np.int32(-1))
 
 
@@ -181,8 +184,30 @@ def _bits(values: Any) -> pa.Buffer:
     return pa.py_buffer(np.packbits(values, bitorder="little"))
 
 
-def _offsets(values: Iterable[Any]) -> pa.Buffer:
-    return _int32(np.cumsum([0, *(0 if cell is None else len(cell) for cell in values)]))
+def _blobs(values: Any) -> tuple[pa.Buffer, pa.Buffer]:
+    return _offsets(map(len, values)), pa.py_buffer(b"".join(values))
+
+
+def _texts(values: Any) -> tuple[pa.Buffer, pa.Buffer]:
+    """Encoded all at once, since a corpus has millions of phones. Zero bytes show where each ends."""
+    joined = np.frombuffer("\0".join(values).encode(), np.uint8)
+    if len(ends := np.flatnonzero(joined == 0)) != len(values) - 1:
+        return _blobs([value.encode() for value in values])
+    offsets = np.concatenate([[0], ends - np.arange(len(ends)), [len(joined) - len(ends)]])
+    return _int32(offsets), pa.py_buffer(joined[joined != 0])
+
+
+def _short_texts(column: pa.Array) -> list[str]:
+    """``to_pylist``, several times as fast."""
+    if not column.null_count and len(column) and (ends := _ends(column))[-1] > ends[0]:
+        data = np.frombuffer(column.buffers()[2], np.uint8)[ends[0] : ends[-1]]
+        if data.all():
+            return np.insert(data, ends[1:-1] - ends[0], 0).tobytes().decode().split("\0")
+    return list(column.to_pylist())
+
+
+def _offsets(lengths: Iterable[int]) -> pa.Buffer:
+    return _int32(np.fromiter(chain([0], lengths), np.int64).cumsum())
 
 
 def _int32(offsets: NDArray[np.int64]) -> pa.Buffer:

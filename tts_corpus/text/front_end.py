@@ -80,7 +80,7 @@ class FrontEnd:
         """A line with neither text nor phones has no symbols. The settings' language wins over a line's."""
         letters = self.letters(lines)
         found: list[Reading | ClipError] = [
-            Reading(own, line.phones, ()) for own, line in zip(letters, lines, strict=True)
+            Reading(own, line.phones, "") for own, line in zip(letters, lines, strict=True)
         ]
         if self.settings.g2p:
             from tts_corpus.text.g2p import phonemize_each

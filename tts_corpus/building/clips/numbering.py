@@ -122,10 +122,19 @@ def _types(*names: str) -> dict[str, pa.DataType]:
 
 
 def _numbering(vocab: Vocab, symbols: str, *writes: str) -> Stage:
+    letters = {ord(symbol): place for symbol, place in vocab._index.items() if len(symbol) == 1}
+    # Every letter has an id that can pass for a code point, so a whole text is numbered in one call.
+    is_plain = not (vocab.unknown or vocab.speaker_phones) and EOS in vocab._index and len(vocab) < 0xD800
+    end = chr(vocab._index[EOS]) if is_plain and vocab.eos else ""
+
     def compute(clip: Row) -> Row:
-        """No symbols give no ids, not a lone end token."""
-        ids = vocab._ids(vocab._for_speaker(clip[symbols], clip["speaker"])) if clip[symbols] else []
-        return {writes[0]: np.array(ids, np.int32), "num_tokens": len(ids)}
+        if not (own := clip[symbols]):  # No symbols give no ids, not a lone end token.
+            ids = np.zeros(0, np.int32)
+        elif is_plain and isinstance(own, str):
+            ids = np.frombuffer((own.translate(letters) + end).encode("utf-32-le"), "<i4")
+        else:
+            ids = np.array(vocab._ids(vocab._for_speaker(own, clip["speaker"])), np.int32)
+        return {writes[0]: ids, "num_tokens": len(ids)}
 
     return Stage("Numbering tokens", [symbols, "speaker"], each(compute), _types(*writes))
 

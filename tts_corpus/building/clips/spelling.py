@@ -82,7 +82,8 @@ def spelling(text: TextSettings, labels: set[str] | None = None) -> Stage:
                 outcomes.append(reading)
         return outcomes
 
-    writes = {"letters": pa.string(), "symbols": SYMBOLS} | ({"phones": SYMBOLS} if text.g2p else {})
+    symbols = pa.string() if text.tokens == "letters" else SYMBOLS  # A text is a sequence of letters already.
+    writes = {"letters": pa.string(), "symbols": symbols} | ({"phones": SYMBOLS} if text.g2p else {})
     if rewrites := text.normalizer in REWRITING:
         writes["spoken_text"] = pa.string()
     slow = bool(text.g2p and text.marks) or rewrites

@@ -68,7 +68,11 @@ class _Stored:
     def _take(self, number: int, names: Sequence[str], places: Places) -> pa.RecordBatch:
         mapped = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
         batch = pa.ipc.read_record_batch(mapped.slice(self._offsets[number]), self.schema)
-        return arrow.take(batch.select(names), places - self._starts[number])
+        places = places - self._starts[number]
+        if not (np.diff(places) == 1).all():
+            return arrow.take(batch.select(names), places)
+        copies = [pa.concat_arrays([batch[name].slice(places[0], len(places))]) for name in names]
+        return pa.RecordBatch.from_arrays(copies, list(names))
 
 
 def _no_room(error: OSError) -> CorpusError:
