@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= mel build sources growth long_clips parse loader stats align audit normalizers codecs
+BENCHMARKS ?= mel build sources growth long_clips parse loader stats align audit normalizers codecs spans sources
 
 .PHONY: demo test lint install-check bench
 
