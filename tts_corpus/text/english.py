@@ -95,6 +95,11 @@ def disambiguate(text: str) -> str:
     return re.sub(rf"(?<![\w$£€.,-])({_YEAR})(?: ?- ?|–)({_YEAR}|\d\d)\b(?![-.,]?\d)", _years, text)
 
 
+def with_ordinal_ending(number: int) -> str:
+    ending = "th" if 11 <= number % 100 <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return f"{number}{ending}"
+
+
 @cache
 def _normalizer() -> Any:
     return require("wetext", "phones").Normalizer(lang="en", operator="tn")
@@ -204,9 +209,7 @@ def _prepare(text: str) -> str:
 
 
 def _day(match: re.Match[str]) -> str:
-    day = int(match[2])
-    ending = "th" if 11 <= day <= 13 else {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
-    return f"{match[0]}{ending}"
+    return f"{match[1]} {with_ordinal_ending(int(match[2]))}"
 
 
 def _money(match: re.Match[str]) -> str:

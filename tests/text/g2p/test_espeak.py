@@ -115,6 +115,7 @@ def test_arabic_keeps_the_vowel_after_a_shadda():
         ("en-us", "ˈHello, № 5 is at 20ºC", "Hello, number 5 is at 20°C"),
         ("en-us", "Charles I fled in MDCXLII", "Charles the first fled in 1642"),
         ("en-us", "and Queen Elizabeth I spoke", "and Queen Elizabeth the first spoke"),
+        ("da", "Christian VIII", "Christian VIII"),
         ("es", "el 1.º y la 2.ª", "el 1º y la 2ª"),
         ("ja", "ねこはねる。これは がっこうへ いく。", "ねこわねる。これわ がっこうえ いく。"),
         ("ja", "はははごはんをはこぶ。おはよう、はなのへや", "ははわごはんをはこぶ。おはよう、はなのへや"),

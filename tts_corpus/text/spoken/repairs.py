@@ -3,10 +3,9 @@
 import re
 import unicodedata
 
-from tts_corpus.extras import require
 from tts_corpus.text.edits import Edit
 from tts_corpus.text.english import disambiguate
-from tts_corpus.text.look_alikes import ROMAN_SIGNS, with_ascii_digits
+from tts_corpus.text.look_alikes import ROMAN_SIGNS, roman_value, with_ascii_digits
 from tts_corpus.text.spoken.cldr import CURRENCY_SIGNS, Locale
 
 _FULL_WIDTH = re.compile(r"[０-９％＄￥℃]|(?<=[\d０-９])[．：／](?=[\d０-９])")
@@ -115,7 +114,7 @@ def _regnal(match: re.Match[str], locale: Locale) -> str:
     # In "Il XIX secolo" and "El XX Congreso" the numeral belongs to the next word.
     if not match[2] or name in _ARTICLES:
         return match[0]
-    number = require("roman", "spoken").fromRoman(match[2])
+    number = roman_value(match[2])
     if language == "fr" or (language != "it" and (number > 10 or _COUNTED_NOT_RANKED.fullmatch(name))):
         return f"{name} {locale.words(number)}"
     feminine = name.endswith("a") or name in ("Isabel", "Parte")

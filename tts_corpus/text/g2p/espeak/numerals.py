@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from tts_corpus.text.english import with_ordinal_ending
 from tts_corpus.text.g2p.espeak.voice import Voice, unstressed
 from tts_corpus.text.look_alikes import ROMAN_SIGNS, roman_value
 from tts_corpus.text.words import Written
@@ -97,8 +98,8 @@ class Numerals:
     def _reads(self, numeral: str) -> bool:
         """A voice that knows numerals may still take one for a word, as Spanish does with VI."""
         sounds = self._voice.sounds(numeral)
-        is_number = len(sounds) > len(numeral) or sounds == self._voice.sounds(str(roman_value(numeral)))
-        return self._reads_roman and is_number
+        is_word = len(sounds) <= len(numeral) and sounds == self._voice.sounds(numeral.lower())
+        return self._reads_roman and (not is_word or sounds == self._voice.sounds(str(roman_value(numeral))))
 
     def _in_digits(self, around: _Surroundings, match: re.Match[str]) -> str:
         """A Roman numeral as it is said, or as it stands if it is none or its reading is in doubt."""
@@ -168,7 +169,7 @@ def _english_ordinal(number: int) -> str:
     """In letters as far as rulers' numbers commonly go, because espeak spells out the end of "8th's"."""
     if number <= len(_ORDINALS):
         return _ORDINALS[number - 1]
-    return f"{number}{ {1: 'st', 2: 'nd', 3: 'rd'}.get(number % 10, 'th') }"
+    return with_ordinal_ending(number)
 
 
 def _french_ordinal(word: str) -> str:
