@@ -68,6 +68,14 @@ for kind in KINDS:
     cases[f"accelerate {kind}"] = passes(accelerator().prepare(make(kind)))
     cases[f"accelerate early {kind}"] = passes(accelerator().prepare(early["accelerate", kind]))
     cases[f"accelerate uneven {kind}"] = passes(accelerator(even_batches=False).prepare(make(kind)))
+saver, resumed = make(), make()
+next(iter(saver))
+resumed.load_state_dict(saver.state_dict())
+cases["plain resumed"] = passes(resumed, 2)
+driver = accelerator()
+cases["gathered"] = [
+    driver.gather_for_metrics(batch["id"], use_gather_object=True) for batch in driver.prepare(make())
+]
 cases["accelerate workers"] = passes(accelerator().prepare(make(num_workers=1, persistent_workers=True)))
 cases["accelerate given ranks"] = passes(accelerator().prepare(make(rank=int(rank), world_size=2)))
 cases["accelerate initial epoch"] = passes(accelerator().prepare(make(initial_epoch=1)), 2)

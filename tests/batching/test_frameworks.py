@@ -46,6 +46,16 @@ def test_plain_ranks_see_every_clip_once_in_a_new_order_each_epoch(ranks, kind):
     assert len({str([names(batch) for batch in epoch]) for epoch in first}) == 3
 
 
+def test_plain_ranks_resume(ranks):
+    for cases in ranks:
+        first, second, _ = cases["plain clips"]
+        assert cases["plain resumed"] == [first[1:], second]
+
+
+def test_accelerate_gathers_every_clip_once(ranks):
+    assert names(*ranks[0]["gathered"]) == NAMES
+
+
 def test_plain_ranks_do_not_share_a_loader_that_is_older_than_their_group(ranks):
     assert [names(*cases["plain early"][0]) for cases in ranks] == [NAMES] * 2
 
