@@ -91,6 +91,24 @@ def test_an_empty_cell_is_named_and_changes_no_other_rows_type():
         next(batches)
 
 
+@pytest.mark.parametrize("adapter", ADAPTERS)
+def test_what_a_build_keeps_is_collated_and_balanced(tmp_path, adapter):
+    lines = ["a|One.|en|sad|1.5", "b|Two.|de|calm|", "c|Three.|en|calm|3", "d|Four.|en|calm|4"]
+    source = write_source(tmp_path / "source", lines)
+    tc.build(source, tmp_path / "out", columns="id,text,language,emotion,age", keep=["emotion", "age"])
+    corpus = tc.Corpus(tmp_path / "out")
+    rows = corpus.load(recipe="hifigan")
+    collator = tc.Collator("hifigan", fields=["id", "language_id", "emotion_id", "age"])
+    (batch,) = map(made.as_numpy, adapter(rows, collator, batch_size=4, shuffle=False))
+    assert [corpus.labels["language"][number] for number in batch["language_id"]] == ["en", "de", "en", "en"]
+    assert [corpus.labels["emotion"][number] for number in batch["emotion_id"]] == ["sad"] + ["calm"] * 3
+    assert (batch["language_id"].dtype, batch["emotion_id"].dtype) == (np.int32, np.int32)
+    for ages in (batch["age"], collator(list(rows))["age"]):
+        assert_array_equal(ages, [1.5, np.nan, 3, 4])
+    for column, rare in (("language_id", "b"), ("emotion_id", "a")):
+        assert all(rare in ids for ids in made.ids(adapter(rows, collator, batch_size=2, balance=column)))
+
+
 @pytest.mark.parametrize(
     ("cells", "message"),
     [

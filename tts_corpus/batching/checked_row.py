@@ -23,7 +23,6 @@ _REMEDIES = {
     "codes": "Load it with corpus.load(..., codec=NAME), or use add_codes.",
     "durations": "Build the corpus with --alignments.",
     "id": "Random offsets and segments are drawn from it.",
-    "language_id": "Its clips need languages, and a corpus of an earlier release must be built again.",
     "pitch": "Build with a recipe that stores pitch, such as fastspeech2.",
     "token_ids": "Load a recipe's config, or use add_token_ids.",
 }

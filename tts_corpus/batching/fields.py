@@ -109,8 +109,10 @@ def no_such_column(name: str, columns: Collection[str], others: Collection[str] 
 
 def check_fields(names: Iterable[str], columns: Collection[str], advice: str = "") -> None:
     """Raises OptionError for a name that is no field of ours and none of the columns."""
-    for name in names:
-        if name not in columns and field(name).dtype is None:
+    for name in (name for name in names if name not in columns):
+        if name == "language_id":
+            raise OptionError(f"There is no language_id. {no_such_column(name, columns)} {advice}".strip())
+        if field(name).dtype is None:
             ours = [*(column.name for column in COLUMNS.values() if column.batched), *COMPUTED]
             raise OptionError(
                 f"There is no field {name!r}. Choose from: {', '.join(ours)}, or any column. "

@@ -9,7 +9,9 @@ from tts_corpus.batching.checked_row import Array, CheckedRow
 
 def collate_column(name: str, rows: Sequence[CheckedRow]) -> dict[str, Array]:
     """Values are stacked. Lists are padded with zeros or empty strings, and come with their lengths."""
-    cells = [_cell(row, name) for row in rows]
+    # Only a float has a value that means "missing". For any other type, an empty cell is an error.
+    has_floats = any(row.has(name) and isinstance(row.cell(name), float) for row in rows)
+    cells = [np.array(np.nan) if has_floats and not row.has(name) else _cell(row, name) for row in rows]
     filled = [cell for cell in cells if cell.size] or cells  # An empty list shows no type and no width.
     first = filled[0]
     for row, cell in zip(rows, cells, strict=True):

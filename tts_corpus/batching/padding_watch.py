@@ -30,9 +30,9 @@ class PaddingWatch:
             ),
             (),
         )
-        if self._done or len(lengths) < 2:
+        if self._done or len(lengths) < 2 or (ordered := tuple(sorted(map(int, lengths)))) in self._seen:
             return
-        self._seen.add(tuple(sorted(map(int, lengths))))
+        self._seen.add(ordered)
         batches = list(self._seen)
         every = np.concatenate(batches)
         self._done = len(batches) >= _MOST_BATCHES

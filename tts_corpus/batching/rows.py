@@ -84,7 +84,7 @@ def _cells(column: pa.Array) -> _Cells:
         return array[place].as_py()
 
     if _is_numbers(array):
-        if not array.null_count:
+        if not array.null_count or pa.types.is_floating(array.type):  # A missing float becomes NaN.
             return array.to_numpy(zero_copy_only=False).__getitem__  # type: ignore[no-any-return]
         scalar = array.type.to_pandas_dtype()
         return lambda place: scalar(plain(place)) if array[place].is_valid else None
