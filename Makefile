@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= mel build sources growth long_clips parse loader stats align audit normalizers codecs spans sources
+BENCHMARKS ?= mel build sources growth long_clips parse loader stats align audit normalizers codecs spans export
 
-.PHONY: demo test lint install-check bench
+.PHONY: demo test lint install-check trainers-check bench
 
 demo: .venv/.core
 	$(BIN)/python -m tts_corpus.demo demo
@@ -20,6 +20,9 @@ lint: .venv/.test
 
 install-check: .venv/.test
 	PYTHON=$(PYTHON) scripts/check_install.sh
+
+trainers-check: .venv/.test .venv/.programs .venv-trainers/.ready
+	.venv-trainers/bin/pytest -c scripts/trainers/pytest.ini scripts/trainers $(ARGS)
 
 bench: .venv/.bench .venv/.programs
 	$(BIN)/python -m compileall -q tts_corpus
@@ -48,6 +51,10 @@ bench: .venv/.bench .venv/.programs
 .venv-datasets3/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv-datasets3
 	.venv-datasets3/bin/pip install --quiet "datasets==3.6.0" -e .
+	touch $@
+
+.venv-trainers/.ready: scripts/trainers/install.sh scripts/trainers/requirements.txt
+	PYTHON=$(PYTHON) scripts/trainers/install.sh .venv-trainers
 	touch $@
 
 .venv/.programs: scripts/install_programs.sh | .venv/.core

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import unicodedata
 from pathlib import PureWindowsPath
 
@@ -14,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tts_corpus as tc
-from tests.export.plain import export, lines, rows, source_wav
-from tests.support import SHARED, cli, needs_shared, write_source, write_tone
+from tests.export.plain import corpus_of, export, lines, rows, source_wav
+from tests.support import ROOT, SHARED, cli, needs_shared, write_source, write_tone
 from tts_corpus.export.names import pipe_line, renamed_ids
 
 ODD_IDS = [
@@ -227,3 +228,84 @@ def test_any_fields_make_one_row(fields):
     table = (pipe_line(*fields) * 2).splitlines()
     assert [len(line.split("|")) for line in table] == [len(fields)] * 2
     assert [len(row) for row in csv.reader(table, delimiter="|")] == [len(fields)] * 2
+
+
+def warnings_of(corpus, folder, *flags):
+    done = cli("export", corpus, "-o", folder, "--format", *flags)
+    assert done.status == 0, done.err
+    return [line for line in done.err.splitlines() if line.startswith("Warning")]
+
+
+def test_ljspeech_warns_of_what_trainers_misread(voices, letters, tmp_path):
+    assert warnings_of(letters, tmp_path / "out", "ljspeech") == []
+    (several,) = warnings_of(voices, tmp_path / "out", "ljspeech")
+    assert "--format coqui" in several
+    clips = [("a", 0.5, "83", None), ("b", 0.5, "4", None)]
+    corpus = corpus_of(tmp_path, clips, {"phones": ["dh ax <> f eh r iy", "n ow"]})
+    _, numbers, phones = warnings_of(corpus, tmp_path / "out", "ljspeech")
+    assert ("--format vits" in numbers, "holds its phones" in phones) == (True, True)
+
+
+def test_npy_warns_of_the_recipe_and_of_held_out_clips(voices, letters, tmp_path):
+    assert warnings_of(voices, tmp_path / "out", "npy", "--split", "train") == []
+    (held_out,) = warnings_of(voices, tmp_path / "out", "npy")
+    assert "Set validpatt to '-010'" in held_out
+    (recipe,) = warnings_of(letters, tmp_path / "out", "npy")
+    assert "--recipe dctts" in recipe
+
+
+@pytest.mark.parametrize("format", ["ljspeech", "npy", "piper", "coqui"])
+def test_formulas_are_named_and_left_unchanged(format, tmp_path):
+    clips = [
+        ("sum", 1, "ann", "=1+1"),
+        ("at", 1, "@ben", "Hi."),
+        ("dash", 1, "ann", "- No."),
+        ("x", 1, "ann", "a=b"),
+    ]
+    (warning,) = (
+        w for w in warnings_of(corpus_of(tmp_path, clips), tmp_path / "out", format) if "formula" in w
+    )
+    assert ": sum, at, dash." in warning
+    assert any("|=1+1" in path.read_text() for path in (tmp_path / "out").glob("*.csv"))
+
+
+@pytest.mark.parametrize("stored", [True, False], ids=["stored", "as first released"])
+def test_the_spoken_text_is_exported(stored, tmp_path):
+    written, spoken = "Dr. Smith paid $5.", "Doctor Smith paid five dollars."
+    corpus = corpus_of(tmp_path, [("a", 1, None, written)], normalizer="english")
+    if not stored:
+        manifest = json.loads((corpus / "corpus.json").read_text())
+        del manifest["features"]["default"]["spoken_text"]
+        (corpus / "corpus.json").write_text(json.dumps(manifest))
+    out = tmp_path / "out"
+    assert lines(export(corpus, out, "npy") / "train.csv") == [f"a|{written}|{spoken}|||"]
+    assert lines(export(corpus, out, "piper") / "metadata.csv") == [f"a.wav|{spoken}"]
+    assert (
+        spoken.encode() in next(export(corpus, out, "tfrecord", "--schema=t2t").glob("train*")).read_bytes()
+    )
+    assert lines(export(corpus, out, "ljspeech") / "metadata.csv") == [f"a|{written}|{spoken}"]
+    assert json.loads(lines(out / "rebuild/train.jsonl")[0])["text"] == written
+
+
+def test_e2e_asr_finds_the_files_of_the_documented_command(voices, tmp_path):
+    flags = re.search(
+        r"-o asr --format (.*?)\n```", (ROOT / "docs/exporting.md").read_text("utf-8"), re.DOTALL
+    )[1]
+    assert warnings_of(voices, tmp_path / "out", *flags.replace("\\", "").split()) == []
+    assert [len(list((tmp_path / "out").glob(pattern))) for pattern in ("train_1k.0.*", "dev*")] == [1, 1]
+    (missed,) = warnings_of(
+        voices, tmp_path / "out", "tfrecord", "--schema=sequence", "--names=train=train_1k.0"
+    )
+    assert "train=train_1k.0.part" in missed
+
+
+def test_kept_columns_reach_torch_and_the_rebuilt_corpus(tmp_path):
+    columns = {"emotion": ["sad", None], "score": [3.5, 4.25], "take": [1, 2]}
+    corpus = corpus_of(
+        tmp_path, [("a", 1, None, "One."), ("b", 1, None, "Two.")], columns, keep=list(columns)
+    )
+    clips = load_shards(export(corpus, tmp_path / "out", "torch"))
+    assert {name: [clip[name] for clip in clips] for name in columns} == columns
+    tc.build(export(corpus, tmp_path / "out", "ljspeech"), tmp_path / "again")
+    assert rows(tmp_path / "again", "hifigan") == rows(corpus, "hifigan")
+    assert {name: [row[name] for row in rows(tmp_path / "again", "hifigan")] for name in columns} == columns

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 
 import tts_corpus as tc
 from tests.export.plain import contents, export, lines
-from tests.support import COMMAND, cli
+from tests.support import cli
 from tts_corpus import progress
 
 
@@ -20,11 +21,9 @@ def test_python_and_the_command_write_the_same_files(voices, tmp_path):
     options = {"format": "tfrecord", "schema": "sequence", "recipe": "dctts", "split": "validation"}
     summary = tc.export_corpus(tc.Corpus(voices), tmp_path / "a", **options)
     done = cli("export", voices, "-o", tmp_path / "b", "--json", *(f"--{k}={v}" for k, v in options.items()))
-    assert (
-        done.json
-        == vars(summary)
-        == {"clips": 2, "splits": {"validation": 2}, "recipe": "dctts", "renamed": {}}
-    )
+    assert done.json == vars(summary)
+    expected = {"clips": 2, "splits": {"validation": 2}, "recipe": "dctts", "renamed": {}}
+    assert expected.items() <= done.json.items()
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
     assert [path.name for path in (tmp_path / "a").glob("*.tfrecord")] == [
         "validation-00000-of-00001.tfrecord"
@@ -47,6 +46,9 @@ def test_python_and_the_command_write_the_same_files(voices, tmp_path):
         ("torch --names train=validation", "the same name"),
         ("npy --recipe vocos", "It has: vits, dctts"),
         ("npy --split test", "It has: train, validation"),
+        ("vits --blanks", "--blanks goes only with --schema vits"),
+        ("matcha --sample-rate 16000", "--sample-rate goes only with --format ljspeech or piper"),
+        ("lhotse --jobs 0", "from 1 to"),
         ("ljspeech --sample-rate 22", "from 1000 to"),
     ],
 )
@@ -94,13 +96,71 @@ def test_a_damaged_shard_leaves_the_earlier_export(voices, tmp_path):
     assert (contents(tmp_path / "out"), sorted(os.listdir(tmp_path))) == (before, ["corpus", "out"])
 
 
-def test_a_full_disk_gives_a_message_and_leaves_nothing(letters, tmp_path):
-    command = [*COMMAND, "export", letters, "-o", tmp_path / "out", "--format", "ljspeech"]
-    limited = ["bash", "-c", 'ulimit -f 30; exec "$@"', "bash", *command]
-    done = subprocess.run(limited, capture_output=True, text=True)
-    assert (done.returncode, os.listdir(tmp_path)) == (1, [])
-    assert "Cannot export to" in done.stderr
-    assert "Traceback" not in done.stderr
+@pytest.mark.parametrize("format", ["npy", "ljspeech", "torch", "tfrecord --schema vits", "f5", "webdataset"])
+def test_a_file_that_cannot_grow_gives_the_cause_and_leaves_the_earlier_export(format, letters, tmp_path):
+    before = contents(export(letters, tmp_path / "out", "nemo"))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        done = cli("export", letters, "-o", tmp_path / "out", "--format", *format.split())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (done.status, os.listdir(tmp_path), contents(tmp_path / "out")) == (1, ["out"], before)
+    assert "Cannot export to" in done.err
+    assert "File too large" in done.err
+
+
+@pytest.mark.parametrize(
+    ("format", "file"), [("npy", "train.csv"), ("f5", "raw.arrow"), ("lhotse", "cuts_train.jsonl.gz")]
+)
+def test_a_full_disk_is_called_that(format, file, letters, tmp_path):
+    @contextmanager
+    def display(title, total):
+        if title == "Exporting":
+            (tmp_path / ".out.exporting" / "new" / file).symlink_to("/dev/full")
+        yield lambda amount: None
+
+    token = progress.display.set(display)
+    try:
+        with pytest.raises(tc.CorpusError, match=r"the disk is full\. Free some space"):
+            tc.export_corpus(letters, tmp_path / "out", format=format)
+    finally:
+        progress.display.reset(token)
+    assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.parametrize("file", ["metadata.csv", "wavs/a2.wav"])
+def test_an_edited_file_is_never_replaced(file, letters, tmp_path):
+    path = export(letters, tmp_path / "out", "ljspeech") / file
+    path.write_bytes(path.read_bytes())  # Saved again, with no change.
+    export(letters, tmp_path / "out", "ljspeech")
+    path.write_bytes(path.read_bytes()[:-2] + b"!\n")
+    before = contents(tmp_path)
+    done = cli("export", letters, "-o", tmp_path / "out", "--format", "piper")
+    assert (done.status, f"{file} was edited" in done.err, contents(tmp_path)) == (1, True, before)
+    path.unlink()
+    export(letters, tmp_path / "out", "piper")
+
+
+def test_an_edit_shows_in_an_export_that_has_no_digests(letters, tmp_path):
+    def export_as_first_released():
+        record = export(letters, tmp_path / "out", "ljspeech") / "export.json"
+        record.write_text(
+            json.dumps({k: v for k, v in json.loads(record.read_text()).items() if k != "xxh3"})
+        )
+        return record.stat().st_mtime
+
+    export_as_first_released()
+    later = export_as_first_released() + 60
+    os.utime(tmp_path / "out/metadata.csv", (later, later))
+    assert "was edited" in cli("export", letters, "-o", tmp_path / "out", "--format", "npy").err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("format", ["npy", "styletts2"])
+def test_workers_write_the_same_files(format, voices, tmp_path):
+    alone = contents(export(voices, tmp_path / "out", format, "--jobs", 1))
+    assert contents(export(voices, tmp_path / "out", format, "--jobs", 2)) == alone
 
 
 KILLED = """

@@ -12,6 +12,8 @@ from tts_corpus.export.options import FORMATS, ExportOptions
 
 app = typer.Typer()
 
+_SHOWN_SYMBOLS = 20
+
 
 def _value(metavar: str, help: str, *flags: str) -> Any:
     return typer.Option(*flags, metavar=metavar, help=help, show_default=False)
@@ -48,4 +50,14 @@ def export(
         ("recipe", summary.recipe),
         ("splits", ", ".join(f"{name} {clips:,}" for name, clips in summary.splits.items())),
     ]
+    for label, counts in (("left out", summary.left_out), ("mended", summary.mended)):
+        if counts:
+            reasons = ", ".join(f"{reason} {clips:,}" for reason, clips in counts.items())
+            rows.append((label, f"{reasons}; listed in {target / 'left_out.jsonl'}"))
+    if lacking := sorted(summary.missing_symbols.items(), key=lambda entry: -entry[1]):
+        shown = ", ".join(f"{symbol!r} {clips:,}" for symbol, clips in lacking[:_SHOWN_SYMBOLS])
+        more = f"; export.json has all {len(lacking)}" if len(lacking) > _SHOWN_SYMBOLS else ""
+        rows.append(("vocabulary lacks", shown + more))
     output.say_table(rows, indent="  ")
+    if summary.command:
+        output.say(f"Next:\n{summary.command}")

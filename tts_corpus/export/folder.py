@@ -1,16 +1,22 @@
 """The output folder: an export is written beside it and takes its place only when whole."""
 
+import io
 import json
+import math
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from tts_corpus.errors import CorpusError
+from tts_corpus.hashing import digest_file
 
 RECORD, VOCAB, CHAR_VOCAB, SPEAKERS = "export.json", "vocab.txt", "char_vocab.txt", "speakers.txt"
 _WRITER = "tts-corpus export"
@@ -20,9 +26,34 @@ def write_json(path: Path, content: object) -> None:
     path.write_bytes(json.dumps(content, indent=1, ensure_ascii=False).encode() + b"\n")
 
 
+def json_line(content: dict[str, Any], *, ascii: bool = True) -> str:
+    """Arrays become lists and NaN null. Some trainers read only ASCII safely, as they name no encoding."""
+    return json.dumps(_plain(content), ensure_ascii=ascii, default=str) + "\n"
+
+
+def _plain(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, dict):
+        return {key: _plain(cell) for key, cell in value.items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_array(path: Path, array: NDArray[Any]) -> None:
+    """NumPy reports a full disk as a count of bytes, or not at all, so Python does the writing."""
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    path.parent.mkdir(exist_ok=True)
+    with path.open("xb") as file:
+        file.write(buffer.getbuffer())
+
+
 def write_record(folder: Path, content: dict[str, Any]) -> None:
     """export.json, which says what the export holds and marks exactly these files as ours to replace."""
-    write_json(folder / RECORD, {"written_by": _WRITER, **content, "files": sorted(_files(folder))})
+    names = sorted(_files(folder))
+    files = {"files": names, "xxh3": [digest_file(folder / name) for name in names]}
+    write_json(folder / RECORD, {"written_by": _WRITER, **content, **files})
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -37,6 +68,7 @@ def read_record(folder: Path) -> dict[str, Any]:
 @contextmanager
 def written_aside(target: Path) -> Iterator[Path]:
     """Yield an empty folder that becomes ``target`` if the block ends well, and vanishes otherwise."""
+    started = time.time() - 2  # Some file systems round their times.
     _check_replaceable(target)
     work = target.with_name(f".{target.name}.exporting")
     work.mkdir(parents=True, exist_ok=True)
@@ -59,7 +91,7 @@ def written_aside(target: Path) -> Iterator[Path]:
         tidy()  # After an export that was killed.
         new.mkdir()
         yield new
-        _check_replaceable(target)
+        _check_replaceable(target, started)
         if target.exists():
             target.rename(old)
         new.rename(target)
@@ -71,7 +103,8 @@ def written_aside(target: Path) -> Iterator[Path]:
             work.rmdir()
 
 
-def _check_replaceable(target: Path) -> None:
+def _check_replaceable(target: Path, since: float = float("-inf")) -> None:
+    """Files that were last written before ``since`` are known to be unchanged."""
     if not target.exists():
         return
     if not target.is_dir():
@@ -82,11 +115,29 @@ def _check_replaceable(target: Path) -> None:
             f"{target} holds files that no export wrote, such as {stranger}, and is left untouched. "
             "Give a new or empty folder as the output."
         )
+    if edited := next(_edited(target, record, since), None):
+        raise CorpusError(
+            f"{target / edited} was edited after it was exported, so the folder is left untouched. "
+            "Give a new or empty folder as the output, or delete that file first."
+        )
     if os.path.ismount(target) or Path.cwd().is_relative_to(target):
         raise CorpusError(
             f"An export replaces its folder, and {target} is in use as the current folder or a mount point. "
             f"Give a new folder, such as {target / 'export'}."
         )
+
+
+def _edited(folder: Path, record: dict[str, Any], since: float) -> Iterator[str]:
+    digests = dict(zip(record.get("files", ()), record.get("xxh3", ()), strict=False))
+    for name in _files(folder):
+        path = folder / name
+        if name == RECORD or not path.is_file() or (written := path.stat().st_mtime) < since:
+            continue
+        if name in digests:
+            if digest_file(path) != digests[name]:
+                yield name
+        elif written > (folder / RECORD).stat().st_mtime:  # The first release kept no digests.
+            yield name
 
 
 def _files(folder: Path) -> Iterator[str]:

@@ -1,25 +1,28 @@
 """A corpus as wavs and metadata.csv, with a corpus.toml that builds the same corpus from them."""
 
 import json
-import logging
-import wave
 from dataclasses import asdict
 from typing import Any
 
-from tts_corpus.export.folder import SPEAKERS, VOCAB
+from tts_corpus.export.audio import AudioFormat
+from tts_corpus.export.folder import SPEAKERS, VOCAB, json_line
 from tts_corpus.export.names import pipe_line
-from tts_corpus.export.task import ExportTask, Row, pcm16
+from tts_corpus.export.task import SPOKEN, ExportTask, warn
+from tts_corpus.format.arrow import Row
 from tts_corpus.format.columns import TEXT_COLUMNS
 from tts_corpus.format.manifest import DEFAULT
 from tts_corpus.text.front_end import FrontEnd, Line
 
 
 def write(task: ExportTask) -> None:
-    rate = task.options.sample_rate or task.recipe.sample_rate
+    task.write_vocabularies()
+    task.name_files()
+    wavs = AudioFormat(task.recipe, task.options.sample_rate or task.recipe.sample_rate, only_16_bits=True)
     stored = {*task.corpus.manifest.features[DEFAULT], *task.features}
     columns = [column for column in [*(own.name for own in TEXT_COLUMNS), "durations"] if column in stored]
     speaker_ids = {name: number for number, name in enumerate(task.corpus.manifest.speakers)}
     several = len(set(task.corpus.index(["speaker"])["speaker"].to_pylist())) > 1
+    _warn_of_traps(task, several)
     # Durations go back only to the tokens that they were made for.
     timed = task.tokens == "phones" or "phones" not in columns
     for name in ("wavs", "filelists", "rebuild"):
@@ -31,24 +34,41 @@ def write(task: ExportTask) -> None:
             (task.folder / "filelists" / f"{split}.txt").open("wb") as filelist,
             (task.folder / "rebuild" / f"{split}.jsonl").open("wb") as exact,
         ):
-            for row in task.rows(split, ["durations"], audio=True):
+            for row, data in wavs.files(task.spoken_rows(split, ["durations"]), task.workers):
                 audio = f"wavs/{task.stem(row)}.wav"
-                with (task.folder / audio).open("xb") as file, wave.open(file, "wb") as wav:
-                    wav.setparams((1, 2, rate, 0, "NONE", ""))
-                    wav.writeframes(pcm16(task.waveform(row, rate)).tobytes())
-                text = row["text"] or " ".join(row["phones"] or ())
-                second = row["speaker"] if several else row["raw_text"] or text
+                with (task.folder / audio).open("xb") as file:
+                    file.write(data)
+                text = row[SPOKEN] or " ".join(row["phones"] or ())
+                second = row["speaker"] if several else row["raw_text"] or row["text"] or text
+                task.note_formulas(row, second, text)
                 metadata.write(pipe_line(task.stem(row), second, text).encode())
                 filelist.write(pipe_line(audio, *[speaker_ids.get(row["speaker"])] * several, text).encode())
-                if "durations" in row:
-                    timed = timed and _tokens_follow_text(task, row)
-                    row["durations"] = row["durations"].tolist()
-                line = {"id": row["id"], "audio": audio, **{column: row[column] for column in columns}}
-                exact.write(json.dumps(line, ensure_ascii=False).encode() + b"\n")
+                timed = timed and ("durations" not in row or _tokens_follow_text(task, row))
+                line = {
+                    "id": row["id"],
+                    "audio": audio,
+                    **{name: row[name] for name in [*columns, *task.kept]},
+                }
+                exact.write(json_line(line, ascii=False).encode())
     if "durations" in columns and not timed:
-        logging.getLogger(__name__).warning("To build this export with durations, give --alignments again.")
+        warn("To build this export with durations, give --alignments again.")
         columns[-1] = "ignore"
-    (task.folder / "corpus.toml").write_bytes(_corpus_toml(task, ["id", "audio", *columns]).encode())
+    (task.folder / "corpus.toml").write_bytes(
+        _corpus_toml(task, ["id", "audio", *columns, *task.kept]).encode()
+    )
+
+
+def _warn_of_traps(task: ExportTask, several: bool) -> None:
+    speakers = task.corpus.manifest.speakers
+    if several:
+        warn("Coqui's ljspeech formatter takes all speakers for one voice. For Coqui, use --format coqui.")
+    if several and all(map(str.isdigit, speakers)) and speakers != list(map(str, range(len(speakers)))):
+        warn("filelists/ numbers the speakers from 0. To keep their own numbers, use --format vits.")
+    if task.tokens and not task.has_text:
+        warn(
+            "The corpus has no text, so metadata.csv holds its phones and marks, which a trainer would read "
+            "as letters. The formats piper, vits, matcha and styletts2 give them as phones."
+        )
 
 
 def _tokens_follow_text(task: ExportTask, row: Row) -> bool:
@@ -68,6 +88,8 @@ def _corpus_toml(task: ExportTask, columns: list[str]) -> str:
         "columns": columns,
     }
     settings |= {f"{split}_transcript": f"rebuild/{split}.jsonl" for split in task.splits[1:]}
+    if task.kept:
+        settings["keep"] = task.kept
     if task.corpus.manifest.speakers:
         settings["speakers"] = SPEAKERS
     if text.tokens:

@@ -13,6 +13,8 @@ _MAX_NAME_BYTES = 200
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*\ufeff]|[^\S ]|^[-. =+@#]|[. ]$')
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _BREAKS = re.compile(r"\r\n|[\0\n-\r\x1c-\x1e\x85\u2028\u2029]")
+# WebDataset ends a key at its first dot, and skips a file whose name begins with two underscores.
+_NO_KEY = re.compile(r"\.|^__")
 _OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*+')
 
 
@@ -22,12 +24,12 @@ def is_safe(name: str) -> bool:
     return not odd and 0 < len(name.encode()) <= _MAX_NAME_BYTES
 
 
-def renamed_ids(ids: Iterable[str]) -> dict[str, str]:
+def renamed_ids(ids: Iterable[str], *, dots: bool = True) -> dict[str, str]:
     """A file stem for each id that cannot be its own. Of ids that differ only in case, the first stays."""
     taken: set[str] = set()
     odd = []
     for clip in ids:
-        if is_safe(clip) and _folded(clip) not in taken:
+        if is_safe(clip) and _folded(clip) not in taken and (dots or not _NO_KEY.search(clip)):
             taken.add(_folded(clip))
         else:
             odd.append(clip)
@@ -44,9 +46,14 @@ def _folded(name: str) -> str:
     return unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).upper().casefold())
 
 
+def one_field(text: str) -> str:
+    """A | or a line break becomes a space."""
+    return _BREAKS.sub(" ", text).replace("|", " ")
+
+
 def pipe_line(*fields: object) -> str:
-    """One line of these fields with | between them. A | or a line break inside a field becomes a space."""
-    cells = (_BREAKS.sub(" ", "" if field is None else str(field)).replace("|", " ") for field in fields)
+    """One line of these fields with | between them."""
+    cells = (one_field("" if field is None else str(field)) for field in fields)
     # A CSV reader would go on into the next rows to close a quote that opens a field, but not after a space.
     return "|".join(f" {cell}" if _OPEN_QUOTE.fullmatch(cell) else cell for cell in cells) + "\n"
 

@@ -1,54 +1,101 @@
 """A corpus as Ophelia's feature folders and its six-column transcript."""
 
 import shutil
-from typing import Any
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.alignment.matrices import attention_guide
 from tts_corpus.alignment.timing import durations
+from tts_corpus.audio.recipe import Recipe
 from tts_corpus.errors import CorpusError
+from tts_corpus.export.audio import by_the_minute, waveform
+from tts_corpus.export.folder import write_array
 from tts_corpus.export.names import pipe_line
-from tts_corpus.export.task import ExportTask, Row
-from tts_corpus.format.columns import GUIDE
+from tts_corpus.export.options import ExportOptions
+from tts_corpus.export.task import SPOKEN, ExportTask, warn
+from tts_corpus.format.arrow import Row
+from tts_corpus.format.columns import GUIDE, Feature
 
 
 def write(task: ExportTask) -> None:
+    _warn_of_traps(task)
+    task.write_vocabularies()
+    task.name_files()
+    save = partial(_save_arrays, task.folder, task.recipe, task.options, task.features)
     for split in task.splits:
         with (task.folder / f"{split}.csv").open("wb") as transcript:
-            for row in task.rows(split, list(task.features), audio=True):
-                arrays = _arrays(task, row)
-                for name, array in arrays.items():
-                    (task.folder / name).mkdir(exist_ok=True)
-                    with (task.folder / name / f"{task.stem(row)}.npy").open("xb") as file:
-                        np.save(file, array)
-                transcript.write(_line(task, row, len(arrays["full_mels"])).encode())
+            for _ in task.workers.map(save, by_the_minute(_listed(task, split, transcript))):
+                pass
     with (task.folder / "transcript.csv").open("wb") as whole:
         for split in task.splits:
             with (task.folder / f"{split}.csv").open("rb") as part:
                 shutil.copyfileobj(part, whole)
 
 
-def _arrays(task: ExportTask, row: Row) -> dict[str, NDArray[Any]]:
+def _warn_of_traps(task: ExportTask) -> None:
+    if (task.recipe.log, task.recipe.n_fft) != ("unit_db", 2048):
+        warn(
+            "Ophelia trains on mels from 0 to 1 and 1,025 linear bins, which the recipe %s does not give. "
+            "Build and export with --recipe dctts.",
+            task.recipe.name,
+        )
+    if "train" in task.splits and (held_out := task.splits[1:]):
+        pattern = task.corpus.manifest.split_rules.get("validation_pattern")
+        warn(
+            "Ophelia holds out only the ids that contain its validpatt, so from transcript.csv it would "
+            "train on the %s clips. %s.",
+            " and ".join(held_out),
+            f"Set validpatt to {pattern!r}" + ", and export without the test split" * ("test" in held_out)
+            if pattern
+            else "Give it train.csv as its transcript, or build with --validation-pattern and set validpatt",
+        )
+
+
+def _listed(task: ExportTask, split: str, transcript: BinaryIO) -> Iterator[Row]:
+    """Write each clip's line, and pass the clip on with the name of its files as its id."""
+    for row in task.spoken_rows(split, list(task.features)):
+        transcript.write(
+            _line(task, row, row["num_frames"] + -row["num_frames"] % task.options.reduction).encode()
+        )
+        yield row | {"id": task.stem(row)}
+
+
+def _save_arrays(
+    folder: Path, recipe: Recipe, options: ExportOptions, features: dict[str, Feature], rows: Sequence[Row]
+) -> None:
+    for row in rows:
+        for name, array in _arrays(row, recipe, options, features).items():
+            write_array(folder / name / f"{row['id']}.npy", array)
+
+
+def _arrays(
+    row: Row, recipe: Recipe, options: ExportOptions, features: dict[str, Feature]
+) -> dict[str, NDArray[Any]]:
     """A clip's arrays, by folder."""
-    reduction = task.options.reduction
+    reduction = options.reduction
 
     def padded(frames: NDArray[Any], value: float = 0) -> NDArray[np.float32]:
         rows = (0, -len(frames) % reduction)
         return np.pad(frames.astype(np.float32), (rows, (0, 0)), constant_values=value)
 
-    mel = padded(row["mel"], task.recipe.pad_value)
+    mel = padded(row["mel"], recipe.pad_value)
     arrays: dict[str, NDArray[Any]] = {"full_mels": mel, "mels": mel[::reduction]}
-    arrays["mags"] = padded(task.linear(row, task.waveform(row)), task.recipe._linear_pad_value)
+    arrays["mags"] = padded(
+        recipe.linear(waveform(row, recipe))[: row["num_frames"]], recipe._linear_pad_value
+    )
     if row.get("num_tokens"):
         shape = (row["num_tokens"], len(arrays["mels"]))
         if tuple(row.get(f"{GUIDE}_shape", ())) == shape:
             arrays["attention_guides"] = row[GUIDE].reshape(shape)
         else:
-            guide = attention_guide(*shape, task.options.guide_width)
+            guide = attention_guide(*shape, options.guide_width)
             arrays["attention_guides"] = (255 * guide).astype(np.uint8)
-    for name, feature in task.features.items():
+    for name, feature in features.items():
         if feature["_type"] == "Array2D" and name != "mel":
             arrays[name] = padded(row[name]) if name.startswith("frame_") else row[name]
     return arrays
@@ -69,4 +116,6 @@ def _line(task: ExportTask, row: Row, num_frames: int) -> str:
         )
     if "durations" in row:
         frames = " ".join(map(str, durations(np.cumsum(row["durations"], dtype=np.int64), num_frames)))
-    return pipe_line(task.stem(row), row["raw_text"], row["text"], " ".join(phones), row["speaker"], frames)
+    written = row["raw_text"] or (row["text"] if row["text"] != row[SPOKEN] else None)
+    task.note_formulas(row, *(cells := (written, row[SPOKEN], " ".join(phones), row["speaker"])))
+    return pipe_line(task.stem(row), *cells, frames)

@@ -2,20 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
-from tts_corpus.errors import OptionError
+from tts_corpus.errors import CorpusError, OptionError
 
+_TRAINERS = ("piper", "coqui", "f5", "styletts2", "matcha", "vits", "nemo", "lhotse", "webdataset")
 # For each format, the module of this package whose ``write(task: ExportTask)`` writes it.
-FORMATS = {"tfrecord": "tfrecord.writer", "torch": "torch_shards", "npy": "npy", "ljspeech": "ljspeech"}
+FORMATS = {
+    "tfrecord": "tfrecord.writer",
+    "torch": "torch_shards",
+    "npy": "npy",
+    "ljspeech": "ljspeech",
+    **{name: f"trainers.{name}" for name in _TRAINERS},
+}
 SCHEMAS = ("vits", "sequence", "las", "t2t")
 COMPRESSIONS = ("none", "GZIP", "ZLIB")
 
 
 def _option(default: Any, metavar: str | None, takers: str, help: str, **more: Any) -> Any:
-    """``takers`` are the formats or schemas that take it, and ``limits`` are those of a whole number."""
-    about = {"metavar": metavar, "takers": takers.split(), "help": f"{', '.join(takers.split())}: {help}"}
-    return field(default=default, metadata=about | more)
+    """``takers`` are the formats, or after the word schema the schemas, that take the option.
+
+    ``limits`` are those of a whole number.
+    """
+    kind, names = (
+        ("schema", takers.split()[1:]) if takers.startswith("schema") else ("format", takers.split())
+    )
+    shown = f"{'schema ' * (kind == 'schema')}{', '.join(names)}: " * bool(names)
+    return field(default=default, metadata={"metavar": metavar, kind: names, "help": shown + help, **more})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,26 +37,50 @@ class ExportOptions:
     format: str
     schema: str | None = _option(None, "|".join(SCHEMAS), "tfrecord", "the records' layout.")
     compression: str | None = _option(None, "|".join(COMPRESSIONS), "tfrecord", "none by default.")
-    shard_mb: float = _option(128, "MB", "tfrecord torch", "a file's size. [default: 128]")
+    shard_mb: float = _option(128, "MB", "tfrecord torch webdataset", "a file's size. [default: 128]")
     names: Mapping[str, str] | None = _option(
-        None, "SPLIT=NAME", "tfrecord torch", "how a split's files begin; repeatable.", repeatable=True
+        None,
+        "SPLIT=NAME",
+        "tfrecord torch webdataset",
+        "how a split's files begin; repeatable.",
+        repeatable=True,
     )
-    blanks: bool = _option(False, None, "vits", "put id 0 around every token.")
-    pad: bool = _option(True, None, "vits", "give all records of a split one size.", flags=["--pad/--no-pad"])
+    blanks: bool = _option(False, None, "schema vits", "put id 0 around every token.")
+    pad: bool = _option(
+        True, None, "schema vits", "give all records of a split one size.", flags=["--pad/--no-pad"]
+    )
     pad_tokens: int | None = _option(
-        None, "N", "vits", "pad text to N. [default: the longest]", limits=(1, 1_000_000)
+        None, "N", "schema vits", "pad text to N. [default: the longest]", limits=(1, 1_000_000)
     )
     pad_samples: int | None = _option(
-        None, "N", "vits", "pad wav to N. [default: the longest]", limits=(1, 50_000_000)
+        None, "N", "schema vits", "pad wav to N. [default: the longest]", limits=(1, 50_000_000)
     )
-    symmetric_window: bool = _option(False, None, "vits", "make spec with the window of vits-jax.")
-    go_eos: bool = _option(False, None, "sequence", "use the start, end and lengths of e2e_asr.")
+    symmetric_window: bool = _option(False, None, "schema vits", "make spec with the window of vits-jax.")
+    go_eos: bool = _option(False, None, "schema sequence", "use the start, end and lengths of e2e_asr.")
     audio: bool = _option(False, None, "torch", "add each clip's waveform.")
     reduction: int = _option(4, "R", "npy", "coarse mels keep one frame in R. [default: 4]", limits=(1, 64))
     guide_width: float = _option(0.2, "G", "npy", "the attention guides' g. [default: 0.2]")
     sample_rate: int | None = _option(
-        None, "HZ", "ljspeech", "the wavs' rate. [default: the recipe's]", limits=(1000, 384_000)
+        None,
+        "HZ",
+        "ljspeech piper coqui vits nemo lhotse webdataset",
+        "the audio's rate. [default: the trainer's, or the recipe's]",
+        limits=(1000, 384_000),
     )
+    vocab: Path | None = _option(
+        None, "FILE", "piper coqui f5 styletts2 matcha vits", "the vocabulary or config of a checkpoint."
+    )
+    speakers: Path | None = _option(
+        None,
+        "FILE",
+        "piper styletts2 matcha vits nemo",
+        "a checkpoint's speakers, as lines or speakers.json.",
+    )
+    max_seconds: float | None = _option(
+        None, "SECONDS", "coqui vits", "the longest clip, if you have raised the trainer's own limit."
+    )
+    strict: bool = _option(False, None, " ".join(_TRAINERS), "fail if any clip is mended or left out.")
+    jobs: int | None = _option(None, "N", "", "Worker processes. [default: one a core]", limits=(1, 1024))
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:
@@ -50,17 +88,23 @@ class ExportOptions:
         if self.format == "tfrecord":
             check_schema(self.schema)
         for option in fields(self)[1:]:
-            name, value, takers = option.name, getattr(self, option.name), option.metadata["takers"]
-            if value != option.default and not {self.format, self.schema} & set(takers):
-                flag = "no-pad" if name == "pad" else name.replace("_", "-")
-                kind = "schema" if takers[0] in SCHEMAS else "format"
-                raise OptionError(f"--{flag} goes only with --{kind} {' or '.join(takers)}.")
+            name, value = option.name, getattr(self, option.name)
+            for kind in ("format", "schema"):
+                takers = option.metadata.get(kind)
+                if takers and value != option.default and getattr(self, kind) not in takers:
+                    flag = "no-pad" if name == "pad" else name.replace("_", "-")
+                    raise OptionError(f"--{flag} goes only with --{kind} {' or '.join(takers)}.")
             least, most = option.metadata.get("limits", (None, None))
             if least and value is not None and not (isinstance(value, int) and least <= value <= most):
                 raise OptionError(f"{name} is {value!r}, but must be a whole number from {least} to {most}.")
-        for name in ("shard_mb", "guide_width"):
-            if not getattr(self, name) > 0:
+        for name in ("shard_mb", "guide_width", "max_seconds"):
+            if getattr(self, name) is not None and not getattr(self, name) > 0:
                 raise OptionError(f"{name} is {getattr(self, name)}, but must be above 0.")
+        for name in ("vocab", "speakers"):
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, path := Path(given).expanduser())
+                if not path.is_file():
+                    raise CorpusError(f"{path}, given as {name}, is not a file.")
         if not self.pad and (self.pad_tokens or self.pad_samples):
             raise OptionError("--no-pad contradicts --pad-tokens and --pad-samples. Keep one or the other.")
         if self.format == "tfrecord":

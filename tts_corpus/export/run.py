@@ -1,5 +1,6 @@
 """export_corpus: a built corpus in, a folder that another trainer reads out."""
 
+import errno
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
@@ -12,23 +13,42 @@ from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.corpus import Corpus, reader_of
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
-from tts_corpus.export.folder import CHAR_VOCAB, SPEAKERS, VOCAB, write_json, write_record, written_aside
-from tts_corpus.export.names import is_safe, name_list
+from tts_corpus.export.folder import write_record, written_aside
+from tts_corpus.export.names import is_safe
 from tts_corpus.export.options import FORMATS, ExportOptions
-from tts_corpus.export.task import ExportTask
+from tts_corpus.export.task import ExportTask, Outcome, warn
+from tts_corpus.workers import local_workers
 
 # The recipe that a format's or a schema's trainer was written for.
-_OWN_RECIPES = {"vits": "vits", "npy": "dctts"}
+_OWN_RECIPES = {"vits": "vits", "npy": "dctts", "matcha": "hifigan", "f5": "f5"}
+# With less audio than this, starting the workers takes longer than the work.
+_PARALLEL_SECONDS = 1200
+_NAMED_IN_A_WARNING = 20
 
 
 @dataclass(frozen=True)
 class ExportSummary:
-    """``splits`` counts the clips of each. ``renamed`` has the file stem of each id that is unsafe as one."""
+    """What an export holds.
+
+    Args:
+        splits: The number of exported clips in each split.
+        renamed: The file stem of each id that is unsafe as one.
+        left_out: For each reason, the number of clips that the trainer could not take.
+        mended: For each reason, the number of clips that were changed so that it can.
+        missing_symbols: Each symbol that the trainer's vocabulary lacks, with its number of clips.
+        formulas: The clips with a text or a speaker that a spreadsheet would run as a formula.
+        command: The trainer's own command or settings for the folder.
+    """
 
     clips: int
     splits: dict[str, int]
     recipe: str
     renamed: dict[str, str]
+    left_out: dict[str, int]
+    mended: dict[str, int]
+    missing_symbols: dict[str, int]
+    formulas: list[str]
+    command: str | None
 
 
 def export_corpus(
@@ -42,12 +62,15 @@ def export_corpus(
 ) -> ExportSummary:
     """Write a Corpus, a built folder or ``org/name@version`` into the folder ``output``.
 
-    ``format`` is tfrecord, torch, npy or ljspeech. ``split`` is one name or several, and by default all.
+    ``format`` is a trainer (piper, coqui, f5, styletts2, matcha, vits, nemo, lhotse or webdataset), or else
+    tfrecord, torch, npy or ljspeech. ``split`` is one name or several, and by default all.
     ``options`` are the flags of ``tts-corpus export``, with underscores; docs/exporting.md lists them.
     ``output`` must be new, empty or an earlier export. Raises CorpusError, and then leaves it as it was.
 
     >>> export_corpus("out", "records", format="tfrecord", schema="vits").clips
     20
+    >>> export_corpus("out", "voice", format="piper").left_out
+    {}
     """
     known = [field.name for field in fields(ExportOptions)]
     if unknown := [name for name in options if name not in known]:
@@ -58,15 +81,33 @@ def export_corpus(
     splits = _splits(reader, chosen, split)
     _check_names(settings.names or {}, reader.manifest.splits)
     target = Path(output).expanduser().resolve()
+    seconds = sum(reader.manifest.splits[name].seconds for name in splits)
     try:
-        with written_aside(target) as folder, progress.task("Exporting", sum(splits.values())) as advance:
-            task = ExportTask(reader, chosen, list(splits), settings, folder, advance)
-            _write_companions(task)
+        with (
+            written_aside(target) as folder,
+            local_workers(settings.jobs or (1 if seconds < _PARALLEL_SECONDS else None)) as workers,
+            progress.task("Exporting", sum(splits.values())) as advance,
+        ):
+            outcome = Outcome(splits)
+            task = ExportTask(
+                reader, chosen, list(splits), settings, folder, target, workers, advance, outcome
+            )
             import_module(f"{__package__}.{FORMATS[format]}").write(task)
-            summary = ExportSummary(sum(splits.values()), splits, chosen.name, task.renamed or {})
-            write_record(folder, {**asdict(summary), "recipe": asdict(chosen), "options": asdict(settings)})
+            summary = ExportSummary(sum(outcome.splits.values()), recipe=chosen.name, **vars(outcome))
+            given = {key: str(own) if isinstance(own, Path) else own for key, own in asdict(settings).items()}
+            del given["jobs"]
+            write_record(folder, {**vars(summary), "recipe": asdict(chosen), "options": given})
     except OSError as error:
-        raise CorpusError(f"Cannot export to {target}: {error}. Nothing there has changed.") from error
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = "the disk is full. Free some space, or choose another folder" if full else error
+        raise CorpusError(f"Cannot export to {target}: {cause}. Nothing there has changed.") from error
+    if ids := summary.formulas:
+        warn(
+            "A spreadsheet would run a text or a speaker of these clips as a formula: %s. Trainers need them "
+            "unchanged, so open the lists in a text editor. export.json has all %d ids.",
+            ", ".join(ids[:_NAMED_IN_A_WARNING]),
+            len(ids),
+        )
     return summary
 
 
@@ -91,14 +132,3 @@ def _check_names(names: Mapping[str, str], splits: Collection[str]) -> None:
             )
     if len({names.get(split, split).lower() for split in splits}) < len(splits):
         raise OptionError("--names gives two splits the same name.")
-
-
-def _write_companions(task: ExportTask) -> None:
-    """A schema with vocabulary files of its own kind writes over these."""
-    write_json(task.folder / "recipe.json", asdict(task.recipe))
-    if task.corpus.manifest.speakers:
-        (task.folder / SPEAKERS).write_bytes(name_list(task.corpus.manifest.speakers))
-    if task.tokens:
-        (task.folder / VOCAB).write_bytes(name_list(task.corpus.vocab.symbols))
-    if "char_ids" in task.features:
-        (task.folder / CHAR_VOCAB).write_bytes(name_list(task.corpus.char_vocab.symbols))

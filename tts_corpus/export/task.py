@@ -2,40 +2,59 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from tts_corpus.audio.decode import Samples, load
 from tts_corpus.audio.recipe import Recipe
-from tts_corpus.audio.waveform import Cut
 from tts_corpus.corpus.reader import INDEX, Reader
-from tts_corpus.export.names import renamed_ids
+from tts_corpus.errors import CorpusError
+from tts_corpus.export.audio import CUT
+from tts_corpus.export.folder import CHAR_VOCAB, SPEAKERS, VOCAB, write_json
+from tts_corpus.export.names import name_list, renamed_ids
 from tts_corpus.export.options import ExportOptions
+from tts_corpus.format.arrow import Row
 from tts_corpus.format.columns import TEXT_COLUMNS, Feature
 from tts_corpus.format.manifest import DEFAULT
-from tts_corpus.progress import Advance
+from tts_corpus.progress import Advance, hidden
+from tts_corpus.text.front_end import FrontEnd, Line
+from tts_corpus.text.normalize import REWRITING
+from tts_corpus.workers import Workers
 
-Row = dict[str, Any]
+SPOKEN = "spoken_text"
 
-CUT = ("start_sample", "end_sample", "gain")
+_BATCH_ROWS = 512
+
+warn = logging.getLogger(__name__).warning
+
+
+@dataclass
+class Outcome:
+    """What a writer has to tell. ExportSummary has the meanings."""
+
+    splits: dict[str, int]
+    renamed: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, int] = field(default_factory=dict)
+    mended: dict[str, int] = field(default_factory=dict)
+    missing_symbols: dict[str, int] = field(default_factory=dict)
+    formulas: list[str] = field(default_factory=list)
+    command: str | None = None
 
 
 @dataclass
 class ExportTask:
-    """Export ``splits`` into ``folder``. ``renamed`` is None until a writer names a file after a clip."""
+    """Export ``splits`` into ``folder``, which is renamed to ``target`` once it is whole."""
 
     corpus: Reader
     recipe: Recipe
     splits: list[str]
     options: ExportOptions
     folder: Path
+    target: Path
+    workers: Workers
     advance: Advance
-    renamed: dict[str, str] | None = None
+    outcome: Outcome
 
     @cached_property
     def features(self) -> dict[str, Feature]:
@@ -45,49 +64,91 @@ class ExportTask:
     def tokens(self) -> str | None:
         return self.corpus.manifest.settings.tokens
 
+    @property
+    def has_text(self) -> bool:
+        return "text" in self.corpus.manifest.features[DEFAULT]
+
+    @property
+    def kept(self) -> list[str]:
+        """The names of the user's own columns."""
+        return [column.name for column in self.corpus.manifest.columns(DEFAULT) if column.kept]
+
     def rows(self, split: str, columns: Sequence[str] = (), *, audio: bool = False) -> Iterator[Row]:
-        """Each clip's text columns, those of the recipe's ``columns`` that it has, and perhaps its audio."""
+        """Each clip's text, size and kept columns, those of the recipe's ``columns`` that it has, and
+        perhaps its audio. Reading them moves the progress bar.
+        """
         wanted = [name for name in [*columns, *(CUT if audio else ())] if name in self.features]
-        parts = {INDEX: [column.name for column in TEXT_COLUMNS]}
-        parts |= {self.recipe.name: wanted} if wanted else {}
-        parts |= {DEFAULT: ["audio"]} if audio else {}
-        for row in self.corpus.rows(split, parts):
+        parts = {INDEX: self._described} | ({self.recipe.name: wanted} if wanted else {})
+        for row in self.corpus.rows(split, parts | ({DEFAULT: ["audio"]} if audio else {})):
             yield row
             self.advance(1)
 
-    def index_rows(self, split: str, columns: Sequence[str]) -> Iterator[Row]:
-        return self.corpus.rows(split, {INDEX: columns})
+    def text_batches(self, split: str, columns: Sequence[str] = ()) -> Iterator[list[Row]]:
+        """The same clips without their features or audio, with more ``columns`` of the index.
 
-    def recipe_rows(self, split: str, columns: Sequence[str]) -> Iterator[Row]:
-        return self.corpus.rows(split, {self.recipe.name: columns})
+        Each has ``spoken_text``, which is its text where the normaliser changes no words.
+        """
+        cut = {self.recipe.name: CUT} if "gain" in self.features else {}
+        rows = self.corpus.rows(split, {INDEX: [*self._described, *columns], **cut})
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            if SPOKEN not in batch[0]:
+                for row, spoken in zip(batch, self._spoken(batch), strict=True):
+                    row[SPOKEN] = spoken
+            yield batch
 
-    def waveform(self, row: Row, sample_rate: int | None = None) -> Samples:
-        """The samples that the row's mel was made from, or the same stretch at another rate."""
-        rate = sample_rate or self.recipe.sample_rate
-        samples = load(row["audio"]["bytes"], rate)
-        if "gain" not in row:
-            return samples
-        start, end = (round(row[edge] * rate / self.recipe.sample_rate) for edge in CUT[:2])
-        return Cut(start, end, row["gain"]).apply(samples)
+    def spoken_rows(self, split: str, columns: Sequence[str] = ()) -> Iterator[Row]:
+        """``rows`` with their audio and their ``spoken_text``."""
+        texts = (row[SPOKEN] for batch in self.text_batches(split) for row in batch)
+        for row, spoken in zip(self.rows(split, columns, audio=True), texts, strict=True):
+            yield row | {SPOKEN: spoken}
 
-    def linear(self, row: Row, samples: Samples) -> NDArray[np.float32]:
-        """As many frames as the row's mel has."""
-        return self.recipe.linear(samples)[: row["num_frames"]]
+    def name_files(self, *, dots: bool = True) -> None:
+        """Choose each clip's ``stem``, which is the same whichever splits are exported."""
+        renamed = self.outcome.renamed = renamed_ids(self.corpus.index(["id"])["id"].to_pylist(), dots=dots)
+        if renamed:
+            message = "Some ids are not safe as file names, such as %r, now %s. export.json lists all %d."
+            warn(message, *next(iter(renamed.items())), len(renamed))
 
     def stem(self, row: Row) -> str:
-        """The name of a clip's files, which is the same whichever splits are exported."""
-        if self.renamed is None:
-            self.renamed = renamed_ids(self.corpus.index(["id"])["id"].to_pylist())
-            if self.renamed:
-                logging.getLogger(__name__).warning(
-                    "Some ids are not safe as file names, such as %r, now %s. export.json lists all %d.",
-                    *next(iter(self.renamed.items())),
-                    len(self.renamed),
-                )
-        return self.renamed.get(row["id"], str(row["id"]))
+        return self.outcome.renamed.get(row["id"], str(row["id"]))
 
+    def note_formulas(self, row: Row, *cells: object) -> None:
+        """Remember a clip whose line of a list has a cell that a spreadsheet would run."""
+        if any(isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) for cell in cells):
+            self.outcome.formulas.append(row["id"])
 
-def pcm16(samples: Samples) -> NDArray[np.int16]:
-    """The reverse of decoding. Full scale, and what resampling lifts above it, stops at the limit."""
-    scaled: NDArray[np.int16] = np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
-    return scaled
+    def write_vocabularies(self) -> None:
+        """The recipe, and the lists that give the corpus's own ids their meaning."""
+        write_json(self.folder / "recipe.json", asdict(self.recipe))
+        if self.corpus.manifest.speakers:
+            (self.folder / SPEAKERS).write_bytes(name_list(self.corpus.manifest.speakers))
+        if self.tokens:
+            (self.folder / VOCAB).write_bytes(name_list(self.corpus.vocab.symbols))
+        if "char_ids" in self.features:
+            (self.folder / CHAR_VOCAB).write_bytes(name_list(self.corpus.char_vocab.symbols))
+
+    @cached_property
+    def _described(self) -> Sequence[str]:
+        spoken = [SPOKEN] if SPOKEN in self.corpus.manifest.features[DEFAULT] else []
+        sizes = ("seconds", "sample_rate", "channels")
+        return [*(column.name for column in TEXT_COLUMNS), *spoken, *sizes, *self.kept]
+
+    @cached_property
+    def _normaliser(self) -> FrontEnd | None:
+        """For a corpus from before spoken texts were stored. Its user may not have the normaliser's extra."""
+        front_end = FrontEnd(self.corpus.manifest.settings)
+        if front_end.settings.normalizer not in REWRITING:
+            return None
+        try:
+            front_end.letters([Line("1")])
+        except CorpusError as error:
+            warn("The text is exported as written, with its numbers and abbreviations. %s", error)
+            return None
+        return front_end
+
+    def _spoken(self, rows: Sequence[Row]) -> list[str | None]:
+        with hidden():
+            if self._normaliser is None:
+                return [row["text"] for row in rows]
+            lines = [Line(row["text"], None, row["language"]) for row in rows]
+            return [text or None for text in self._normaliser.letters(lines)]

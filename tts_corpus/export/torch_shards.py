@@ -7,22 +7,26 @@ from typing import Any
 
 import numpy as np
 
+from tts_corpus.export.audio import waveform
 from tts_corpus.export.shards import write_shards
-from tts_corpus.export.task import ExportTask, Row
+from tts_corpus.export.task import SPOKEN, ExportTask
 from tts_corpus.extras import require
+from tts_corpus.format.arrow import Row
 from tts_corpus.format.columns import GUIDE
 
 
 def write(task: ExportTask) -> None:
     torch = require("torch", "torch")
+    task.write_vocabularies()
 
     def clips(split: str) -> Iterator[Row]:
         for row in task.rows(split, list(task.features), audio=task.options.audio):
             clip = {"speaker_id": 0, "text": row["text"] or "", **{name: row[name] for name in task.features}}
+            clip |= {name: _loadable(row[name]) for name in (SPOKEN, *task.kept) if name in row}
             if GUIDE in clip:
                 clip[GUIDE] = clip[GUIDE].reshape(clip.pop(f"{GUIDE}_shape"))
             if task.options.audio:
-                clip["waveform"] = task.waveform(row)
+                clip["waveform"] = waveform(row, task.recipe)
             yield {
                 name: tensor(cell) if isinstance(cell, np.ndarray) else cell for name, cell in clip.items()
             }
@@ -42,3 +46,8 @@ def write(task: ExportTask) -> None:
 
     for split in task.splits:
         write_shards(task, split, ".pt", clips(split), size, save)
+
+
+def _loadable(cell: object) -> object:
+    """With ``weights_only``, torch loads no dates or decimals, so such a cell becomes its text."""
+    return cell if isinstance(cell, bool | int | float | str | list | np.ndarray | None) else str(cell)

@@ -54,7 +54,7 @@ class TokenOptions:
         None, "letters|phones", "What token_ids count. [default: phones where there are any]"
     )
     vocab: Path | None = _option(None, "FILE", "A vocabulary to use verbatim, one symbol a line.")
-    speakers: Path | None = _option(None, "FILE", "A speaker list to use verbatim, one name a line.")
+    speakers: Path | None = _option(None, "FILE", "Speakers to use verbatim: one a line, or speakers.json.")
     eos: bool | None = _option(
         None, None, "End each text with an end token. [default: letters only]", flags=("--eos/--no-eos",)
     )

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.text.normalize import NORMALIZERS, normalize_all
+from tts_corpus.text.speaker_ids import speakers_by_id
 from tts_corpus.transcripts.lines import read_lines
 
 PAD, EOS, UNKNOWN = "<pad>", "<eos>", "<unk>"
@@ -133,8 +134,13 @@ class Vocab:
 
 
 def read_names(path: Path, *, speakers: bool = False) -> list[str]:
-    """The lines of a vocabulary or speaker file. In a vocabulary, a line of one space is the space symbol."""
+    """The lines of a vocabulary or speaker file. In a vocabulary, a line of one space is the space symbol.
+
+    Speakers may also be a JSON object of names and ids, as in FastSpeech 2's speakers.json.
+    """
     lines = read_lines(path)
+    if speakers and (path.suffix.lower() == ".json" or "".join(lines).lstrip().startswith("{")):
+        lines = speakers_by_id(lines, path)
     while lines and not lines[-1].strip():
         if lines[-1] and not speakers and not any(line.isspace() for line in lines[:-1]):
             break

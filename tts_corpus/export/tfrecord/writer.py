@@ -1,7 +1,7 @@
 """A corpus as TFRecords, in the schemas of four trainers."""
 
-import logging
 import pickle
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.audio.recipe import Recipe
+from tts_corpus.corpus.reader import INDEX
 from tts_corpus.errors import CorpusError
+from tts_corpus.export.audio import CUT, pcm16, span, waveform
 from tts_corpus.export.folder import CHAR_VOCAB, VOCAB
 from tts_corpus.export.names import name_list
 from tts_corpus.export.shards import write_shards
-from tts_corpus.export.task import CUT, ExportTask, pcm16
+from tts_corpus.export.task import SPOKEN, ExportTask, warn
 from tts_corpus.export.tfrecord.framing import write_records
 from tts_corpus.export.tfrecord.messages import Feature, encode
 from tts_corpus.export.tfrecord.schemas import T2T_END, T2T_FIRST_BYTE, T2T_RATE
@@ -29,6 +31,7 @@ _SPECTRUM_SETTINGS = ("sample_rate", "n_fft", "hop_length", "win_length", "paddi
 def write(task: ExportTask) -> None:
     if task.tokens is None:
         raise CorpusError("Every TFRecord schema needs text, and this corpus holds audio alone.")
+    task.write_vocabularies()  # A schema with vocabulary files of its own kind writes over these.
     {"vits": _vits, "sequence": _sequence, "las": _las, "t2t": _t2t}[str(task.options.schema)](task)
 
 
@@ -44,7 +47,7 @@ def _vits(task: ExportTask) -> None:
     if other := [
         name for name in _SPECTRUM_SETTINGS if getattr(task.recipe, name) != getattr(_VITS_JAX, name)
     ]:
-        logging.getLogger(__name__).warning(
+        warn(
             "spec follows the recipe %s, which differs from the preprocessing of vits-jax in %s. "
             "For that trainer's own numbers, export the vits recipe with --symmetric-window.",
             task.recipe.name,
@@ -53,10 +56,10 @@ def _vits(task: ExportTask) -> None:
 
     def records(split: str) -> Iterator[bytes]:
         for row in task.rows(split, ["token_ids", "speaker_id", "num_frames"], audio=True):
-            ids, wav = row["token_ids"], task.waveform(row)
+            ids, wav = row["token_ids"], waveform(row, task.recipe)
             if task.options.blanks:
                 ids = np.insert(ids, np.arange(len(ids) + 1), 0)
-            arrays = {"text": ids, "wav": wav, "spec": task.linear(row, wav)}
+            arrays = {"text": ids, "wav": wav, "spec": task.recipe.linear(wav)[: row["num_frames"]]}
             features: dict[str, Feature] = {"speaker": row.get("speaker_id", 0)}
             for (key, array), size in zip(arrays.items(), sizes[split], strict=True):
                 stored = array.astype("<i4" if key == "text" else "<f4", copy=False).tobytes()
@@ -69,13 +72,12 @@ def _vits(task: ExportTask) -> None:
 
 def _padded_sizes(task: ExportTask, split: str) -> tuple[int, int, int]:
     """Tokens, samples and frames, known without decoding any audio."""
-    tokens, samples, rate = {}, {}, task.recipe.sample_rate
-    for row in task.index_rows(split, ["token_ids", "seconds", "sample_rate"]):
+    tokens, samples = {}, {}
+    cut = {task.recipe.name: CUT} if "gain" in task.features else {}
+    for row in task.corpus.rows(split, {INDEX: ["token_ids", "seconds", "sample_rate"], **cut}):
         tokens[row["id"]] = 2 * len(row["token_ids"]) + 1 if task.options.blanks else len(row["token_ids"])
-        own_rate = row["sample_rate"]  # The resampler rounds the new length half up.
-        samples[row["id"]] = (2 * round(row["seconds"] * own_rate) * rate + own_rate) // (2 * own_rate)
-    if "gain" in task.features:
-        samples = {row["id"]: row["end_sample"] - row["start_sample"] for row in task.recipe_rows(split, CUT)}
+        start, end = span(row, task.recipe, task.recipe.sample_rate)
+        samples[row["id"]] = end - start
     num_tokens = _fitting(tokens, task.options.pad_tokens, split, "tokens", "--max-tokens")
     num_samples = _fitting(samples, task.options.pad_samples, split, "samples", "--max-seconds")
     return num_tokens, num_samples, task.recipe.num_frames(num_samples)
@@ -98,6 +100,8 @@ def _sequence(task: ExportTask) -> None:
         kinds = {"pint": kinds["cint"]}
         if "char_ids" in task.features:
             kinds["cint"] = ("char_ids", task.corpus.char_vocab, CHAR_VOCAB)
+    if re.fullmatch(r"train_1k\.\d+", name := (task.options.names or {}).get("train", "")):
+        warn("e2e_asr looks for %s.* and will not find these files. Use --names train=%s.part.", name, name)
     new_ids = {}
     for key, (_, vocab, file) in kinds.items() if task.options.go_eos else ():
         own = [symbol for symbol in dict.fromkeys(vocab.symbols) if symbol not in (*_GO_EOS, "<PADDING>")]
@@ -155,12 +159,12 @@ class _PortableArray:
 
 
 def _t2t(task: ExportTask) -> None:
-    if "text" not in task.corpus.manifest.features["default"]:
+    if not task.has_text:
         raise CorpusError("The t2t schema spells out the text, and this corpus has only phones.")
 
     def records(split: str) -> Iterator[bytes]:
-        for row in task.rows(split, audio=True):
-            samples, text = pcm16(task.waveform(row, T2T_RATE)) / 32767, (row["text"] or "").encode()
+        for row in task.spoken_rows(split):
+            samples, text = pcm16(waveform(row, task.recipe, T2T_RATE)) / 32767, (row[SPOKEN] or "").encode()
             yield encode(
                 {
                     "waveforms": samples,

@@ -1,0 +1,109 @@
+"""A clip's sound as an export holds it: as samples, or as a file that is encoded only if it must change."""
+
+import io
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from tts_corpus.audio.decode import Samples, load
+from tts_corpus.audio.recipe import Recipe
+from tts_corpus.audio.waveform import Cut
+from tts_corpus.format.arrow import Row
+from tts_corpus.workers import Workers
+
+CUT = ("start_sample", "end_sample", "gain")
+
+_JOB_SECONDS = 60
+
+
+def waveform(row: Row, recipe: Recipe, sample_rate: int | None = None) -> Samples:
+    """The samples that the row's mel was made from, or the same stretch at another rate."""
+    rate = sample_rate or recipe.sample_rate
+    samples = load(row["audio"]["bytes"], rate)
+    return Cut(*span(row, recipe, rate), row["gain"]).apply(samples) if "gain" in row else samples
+
+
+def span(row: Row, recipe: Recipe, rate: int) -> tuple[int, int]:
+    """Where ``waveform`` starts and ends in the clip at that rate, known without decoding."""
+    if "gain" not in row:
+        return 0, _whole_length(row, rate)
+    start, end = (round(row[edge] * rate / recipe.sample_rate) for edge in CUT[:2])
+    return start, min(end, _whole_length(row, rate))
+
+
+def _whole_length(row: Row, rate: int) -> int:
+    own_rate: int = row["sample_rate"]  # The resampler rounds the new length half up.
+    return int(2 * round(row["seconds"] * own_rate) * rate + own_rate) // (2 * own_rate)
+
+
+def pcm16(samples: Samples) -> NDArray[np.int16]:
+    """The reverse of decoding. Full scale, and what resampling lifts above it, stops at the limit."""
+    scaled: NDArray[np.int16] = np.rint(samples * 32768).clip(-32768, 32767).astype(np.int16)
+    return scaled
+
+
+@dataclass(frozen=True)
+class AudioFormat:
+    """Mono files at ``sample_rate``, or each at its own. Those that we encode have 16 bits."""
+
+    recipe: Recipe
+    sample_rate: int | None
+    suffix: Literal["wav", "flac"] = "wav"
+    only_16_bits: bool = False
+
+    def rate(self, row: Row) -> int:
+        return self.sample_rate or int(row["sample_rate"])
+
+    def fits(self, row: Row) -> bool:
+        """Whether the stored file is already what is asked for."""
+        data, rate = row["audio"]["bytes"], self.rate(row)
+        # A WAV from a pipe, or with a tag at its end, states a size that not every reader gets past.
+        is_wav = data[:4] == b"RIFF" and int.from_bytes(data[4:8], "little") == len(data) - 8
+        if not (is_wav if self.suffix == "wav" else data[:4] == b"fLaC"):
+            return False
+        if (row["sample_rate"], row["channels"], row.get("gain", 1)) != (rate, 1, 1):
+            return False
+        depths = ("PCM_16",) if self.only_16_bits else ("PCM_16", "PCM_24", "PCM_32", "FLOAT")
+        with soundfile.SoundFile(io.BytesIO(data)) as file:
+            plain = file.subtype in depths and not (self.only_16_bits and file.format == "WAVEX")
+            return plain and span(row, self.recipe, rate) == (0, file.frames)
+
+    def encode(self, row: Row) -> bytes:
+        rate, file = self.rate(row), io.BytesIO()
+        soundfile.write(file, pcm16(waveform(row, self.recipe, rate)), rate, "PCM_16", format=self.suffix)
+        return file.getvalue()
+
+    def files(self, rows: Iterable[Row], workers: Workers) -> Iterator[tuple[Row, bytes]]:
+        """Each row with its file, in order. Only the clips that must change are sent to the workers."""
+        waiting: deque[list[tuple[Row, bool]]] = deque()
+
+        def jobs() -> Iterator[list[Row]]:
+            for batch in by_the_minute(rows):
+                waiting.append([(row, self.fits(row)) for row in batch])
+                yield [row for row, fits in waiting[-1] if not fits]
+
+        for encoded in map(iter, workers.map(partial(_encode_all, self), jobs())):
+            for row, fits in waiting.popleft():
+                yield row, row["audio"]["bytes"] if fits else next(encoded)
+
+
+def _encode_all(form: AudioFormat, rows: Sequence[Row]) -> list[bytes]:
+    return [form.encode(row) for row in rows]
+
+
+def by_the_minute(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Jobs for workers, of about one size in memory whether the clips are long or short."""
+    batch, seconds = [], 0.0
+    for row in rows:
+        batch.append(row)
+        if (seconds := seconds + row["seconds"]) >= _JOB_SECONDS:
+            yield batch
+            batch, seconds = [], 0.0
+    if batch:
+        yield batch

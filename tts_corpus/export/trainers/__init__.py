@@ -1,0 +1,1 @@
+"""Folders that today's trainers read unchanged. Each format is a subclass of ``Trainer``."""
