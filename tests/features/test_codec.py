@@ -272,3 +272,10 @@ def test_the_codes_of_a_span_are_those_of_its_own_sound(source, tmp_path):
     tc.build(source, tmp_path / "out", codec=tmp_path / "dac", jobs=1)
     expected = model.encode(heard(source / "wavs/b.wav", 16000)[..., 4000:12000]).audio_codes[0].T
     assert np.array_equal(stored(tmp_path / "out", "dac")["x"], expected)
+
+
+def test_a_long_clip_is_encoded_whole_after_a_warning(dac, tmp_path, caplog):
+    source = write_source(tmp_path / "source", ["a|Long."], seconds=121, rate=8000)
+    tc.build(source, tmp_path / "out", codec=dac, jobs=1)
+    assert "A clip lasts 121 seconds, and dac encodes each whole" in caplog.text
+    assert len(stored(tmp_path / "out", "dac")["a"]) == 12100

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 import tts_corpus as tc
-from tests.support import ROOT, cli, rejections, write_source
+from tests.support import ROOT, cli, rejections, write_source, write_tone
 
 LINES = ["a|One.", "b|Two words.", "c|And a third."]
 
@@ -271,3 +271,33 @@ def test_later_builds_do_not_drop_it_unannounced(build, tmp_path, caplog):
     assert "objects in Python" in " ".join(cli("rebuild", tmp_path / "out").err.split())
     build()
     assert "the extractor levels, which this build lacks" in caplog.text
+
+
+def test_a_function_from_another_module_counts_with_its_code(build):
+    def made(code):
+        mine = extractor(lambda self, samples: {"value": self.measure(samples)})
+        mine.measure = eval(code, {"__name__": "elsewhere", "LEVEL": 1})
+        return mine
+
+    codes = ["lambda x: x.max() + LEVEL", "lambda x: x.max() + LEVEL", "lambda x: x.min() + LEVEL"]
+    assert [build(made(code)).computed for code in codes] == [3, 0, 3]
+
+
+@pytest.mark.slow
+def test_the_manuals_speaker_embedding(build, source, tmp_path):
+    import torch
+    import transformers
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
+    config = transformers.WavLMConfig(conv_dim=[8] * 7, tdnn_dim=[8] * 5, **sizes)
+    model = transformers.WavLMForXVector(config).eval()
+    model.save_pretrained(tmp_path / "model")
+    page, scope = (ROOT / "docs/codecs.md").read_text(), {"tc": tc, "__name__": "manual"}
+    exec(page[page.index("class Speaker") :].partition("```")[0], scope)
+    mine = scope["Speaker"]()
+    mine.checkpoint = str(tmp_path / "model")
+    write_tone(source / "wavs/a.wav", rate=16000)
+    build(mine)
+    samples = torch.tensor(soundfile.read(source / "wavs/a.wav", dtype="float32")[0])
+    expected = model(samples[None]).embeddings[0].tolist()
+    assert rows(tmp_path / "out", "speaker")[0]["embedding"] == pytest.approx(expected, rel=1e-3, abs=1e-12)

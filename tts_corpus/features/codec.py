@@ -1,5 +1,6 @@
 """The extractor of a neural codec's tokens, and the way from those back to sound."""
 
+import logging
 import math
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,6 +20,7 @@ from tts_corpus.options.codecs import CodecSpec
 
 # Raise it whenever the same model and clip would give other codes.
 REVISION = 1
+_LONG_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,13 @@ class CodecExtractor(KeyedExtractor):
             ),
         )
 
-    def prepare(self) -> None:
+    def prepare(self, longest_seconds: float = 0) -> None:
+        if longest_seconds > _LONG_SECONDS:  # A process that runs out of memory is killed without a word.
+            logging.getLogger(__name__).warning(
+                "A clip lasts %d seconds, and %s encodes each whole, which takes gigabytes for each minute. "
+                "If memory runs out, use fewer --jobs, or leave out long clips with --max-seconds.",
+                *(longest_seconds, self.name),
+            )
         self._source.fetch()
 
     def load(self) -> Any:

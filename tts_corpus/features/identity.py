@@ -51,7 +51,8 @@ class _Walk:
         if isinstance(value, ModuleType):
             return value.__name__
         if isinstance(value, CodeType):
-            return value.co_code.hex(), value.co_names, value.co_varnames, self.describe(value.co_consts)
+            steps = value.co_code + value.co_exceptiontable
+            return steps.hex(), value.co_names, value.co_varnames, self.describe(value.co_consts)
         if isinstance(value, property):
             return self.describe(value.fget)
         if isinstance(value, functools.partial):
@@ -74,9 +75,8 @@ class _Walk:
         return Hasher.hash(value)
 
     def _function(self, function: FunctionType) -> object:
-        if function.__module__ not in self._modules:
-            return function.__module__, function.__qualname__, self.describe(_closed_over(function))
-        scope = function.__globals__
+        is_own = function.__globals__.get("__name__") in self._modules or "<" in function.__qualname__
+        scope = function.__globals__ if is_own else {}
         used = {name: scope[name] for name in sorted(set(_globals(function.__code__))) if name in scope}
         defaults = function.__defaults__, function.__kwdefaults__
         wrapped = getattr(function, "__wrapped__", None)

@@ -38,8 +38,8 @@ class KeyedExtractor(ABC):
     columns: Sequence[Column]
     device = "cpu"
 
-    def prepare(self) -> None:
-        """Called once, ahead of the workers, and only if there is a clip to compute."""
+    def prepare(self, longest_seconds: float = 0) -> None:
+        """Called ahead of the workers, and only if there are clips to compute."""
         return None
 
     def load(self) -> Any:

@@ -52,12 +52,13 @@ def add_codes(
         lambda row: cells.audio_digest(row[column]),
         batch_rows=min(_ROWS_A_THREAD * threads, 256),
         outdates=("code_scales",),
-        map_rows=partial(_in_threads, threads),
+        map_rows=partial(_in_threads, codec, threads),
     )
     return apply(step, dataset)
 
 
-def _in_threads(count: int, compute: Callable[..., Row], *rows: Iterable[Any]) -> Any:
+def _in_threads(codec: CodecExtractor, count: int, compute: Callable[..., Row], *rows: Iterable[Any]) -> Any:
     """torch releases the interpreter while it works, and new threads inherit the setting of ``inference``."""
+    codec.prepare()
     with inference(), ThreadPoolExecutor(count) as pool:
         return list(pool.map(compute, *rows))

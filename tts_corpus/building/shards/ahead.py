@@ -5,19 +5,18 @@ corpus or edit, and lose minutes of work when a build is stopped.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tts_corpus.building.clips.table import ClipTable, Places
+from tts_corpus.building.clips.table import Places
 from tts_corpus.building.shards.plan import ShardPlan
-from tts_corpus.format import arrow
 
 # Workers then finish within a few percent of each other.
 _JOBS_A_WORKER = 32
 _LEAST_SECONDS, _MOST_SECONDS = 10, 300
 
 
-def small_plans(clips: ClipTable, places: Places, workers: int) -> list[ShardPlan]:
+def small_plans(places: Places, seconds: NDArray[np.float64], workers: int) -> list[ShardPlan]:
     """Their shards are in no manifest, so they go with the rest of the staging folder."""
-    seconds = arrow.numbers(clips.read(["seconds"], places)["seconds"])
     size = np.clip(seconds.sum() / (workers * _JOBS_A_WORKER), _LEAST_SECONDS, _MOST_SECONDS)
     edges = np.flatnonzero(np.diff((np.cumsum(seconds) - seconds) // size)) + 1
     return [ShardPlan("train", number, own) for number, own in enumerate(np.split(places, edges))]

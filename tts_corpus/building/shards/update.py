@@ -20,6 +20,7 @@ from tts_corpus.building.shards.previous import Previous
 from tts_corpus.building.shards.reuse import SOUND, KnownShard, Reusable, sound_keys
 from tts_corpus.errors import ClipError, Rejection
 from tts_corpus.features.keyed import KeyedExtractor
+from tts_corpus.format import arrow
 from tts_corpus.format.columns import named
 from tts_corpus.options.settings import Settings
 from tts_corpus.workers import Workers
@@ -97,8 +98,10 @@ class Sharder:
             if any(config.extractor is extractor for config in configs)
         ]
         if any(map(len, lacking)):
-            extractor.prepare()
-            plans = small_plans(clips, np.concatenate(lacking), self._workers.count)
+            places = np.concatenate(lacking)
+            seconds = arrow.numbers(clips.read(["seconds"], places)["seconds"])
+            extractor.prepare(float(seconds.max()))
+            plans = small_plans(places, seconds, self._workers.count)
             bare = [Config(extractor.name, named("id"), extractor)]
             title, here = f"Computing {extractor.name}", extractor.device == "cuda"
             self._run([(clips, plan, bare) for plan in plans], title, in_this_process=here)
