@@ -58,7 +58,7 @@ def main(clips="200", model="kyutai/mimi"):
         [
             name,
             *(f"{figure:.1f}" for figure in (one.seconds, one.cpu_seconds, heard / one.seconds)),
-            f"{best / one.seconds:.0%}",
+            "" if "again" in name else f"{best / one.seconds:.0%}",
             f"{one.peak_mb:,.0f}",
         ]
         for name, one in runs.items()
