@@ -1,6 +1,7 @@
 """tts-corpus rebuild, and the warning of a build that lacks earlier options."""
 
 import json
+import shlex
 import shutil
 
 import pytest
@@ -100,3 +101,26 @@ def test_a_dry_run_refuses_what_the_build_does(out):
         dry = cli("build", "source", "--dry-run", *flags[:-1], *more)
         assert (dry.status, cause in dry.err, "Sentence number 0." in dry.out) == (1, True, True)
     assert json.loads((out / "corpus.json").read_text()) == before
+
+
+def test_rebuild_follows_files_that_moved_with_the_corpus(out):
+    (project := out.parent / "project").mkdir()
+    for name in ("out", "source", "bad.txt"):
+        (out.parent / name).rename(project / name)
+    done = cli("rebuild", project / "out", "--json")
+    assert (done.json["clips"], done.json["computed"], done.json["reasons"]) == (7, 0, {"excluded": 1})
+
+
+def test_a_copy_is_rebuilt_from_the_same_source_and_says_so(out):
+    for name in ("out", "source"):
+        shutil.copytree(out.parent / name, out.parent / "copy" / name)
+    write_source(out.parent / "copy/source", LINES[:5], 0.1)
+    done = cli("rebuild", "copy/out", "--json")
+    assert (done.json["clips"], f"To use {out.parent / 'copy/source'}" in done.err) == (7, True)
+
+
+def test_the_advice_for_a_source_that_moved_alone_works(out):
+    (out.parent / "source").rename("elsewhere")
+    advice = cli("rebuild", out).err.partition("tts-corpus ")[2].replace("SOURCE", "elsewhere")
+    done = cli(*shlex.split(advice), "--json")
+    assert (done.json["clips"], done.json["computed"], "Warning" in done.err) == (7, 0, False)

@@ -162,3 +162,13 @@ def test_alignments_are_found_in_one_folder_or_in_one_for_each_source(tmp_path):
     assert cli("rebuild", tmp_path / "each", "--json").json["reused"] == 10
     with pytest.raises(tc.CorpusError, match="ked has no alignments"):
         tc.build([tables[0], sources[1]], tmp_path / "half")
+
+
+def test_a_source_added_before_one_of_the_same_name_takes_nothing_from_it(tmp_path):
+    anna = source(tmp_path / "anna/voice", ["001|Anna one.", "002|Anna two."], 200)
+    ben = source(tmp_path / "ben/voice", ["001|Ben one."], 500)
+    tc.build(anna, tmp_path / "out")
+    for sources in ([ben, anna], [anna, ben]):
+        tc.build(sources, tmp_path / "out")
+        found = by_text(tmp_path / "out", "id", "speaker")
+        assert (found["Anna one."], found["Ben one."]) == (("001", "voice"), ("voice-2/001", "voice-2"))

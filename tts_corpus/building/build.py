@@ -23,6 +23,7 @@ from tts_corpus.building.memory import (
     remembered,
     warn_of_missing_options,
     warn_of_missing_recipes,
+    with_earlier_names,
 )
 from tts_corpus.building.shards.previous import Previous, lent_shards
 from tts_corpus.building.shards.update import Sharder
@@ -86,6 +87,7 @@ def rebuild(output: Path, given: Mapping[str, Any], forget: Sequence[str]) -> Bu
 
 def _run(settings: Settings, target: Path, warn: Callable[[Settings], None]) -> BuildSummary:
     """``warn`` is given the settings once the sources are open, since a built corpus adds to them."""
+    settings = with_earlier_names(settings, target)
     extractors = chosen_extractors(settings)
     if settings.options.dry_run:
         intake = Intake(settings)
@@ -150,7 +152,7 @@ def _build(
     is_changed = previous.manifest and previous.manifest.index != manifest.index
     tokens_changed = count_changed_tokens(target, selection.clips) if is_changed else 0
     folder.publish(
-        target, manifest, locations, render_card(manifest), selection.rejected, remembered(settings)
+        target, manifest, locations, render_card(manifest), selection.rejected, remembered(settings, target)
     )
 
     write_seals(target, ((target / shard.path, shard.xxh3) for shard in manifest.shards))

@@ -3,9 +3,10 @@
 import json
 import logging
 import os
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from tts_corpus.format.manifest import MANIFEST, PROMPTS, Manifest
 from tts_corpus.options.codecs import CodecSpec
 from tts_corpus.options.parsing import FIELDS, flag, normalised, option_name, overridden
 from tts_corpus.options.settings import Settings
+from tts_corpus.options.sources import SourceSettings
 
 # These say how one run is done, and not what it makes.
 _NOT_REMEMBERED = ("jobs", "scheduler", "device", "dry_run")
@@ -26,13 +28,19 @@ _CARRIED_ON = ("base", "card", "shard_mb", "strict", "vocab", "speakers")
 _OBJECT = "<an object in Python>"
 
 
-def remembered(settings: Settings) -> str:
+def remembered(settings: Settings, folder: Path) -> str:
     """``source`` and ``options`` are what the caller gave. ``in_effect`` also has those of a corpus.toml."""
     flags, in_effect = (
         {name: own for name, own in given.items() if name not in _NOT_REMEMBERED}
         for given in (settings.flags, settings.given)
     )
-    record = {"source": settings.source, "options": flags, "in_effect": in_effect}
+    record: dict[str, Any] = {
+        "source": settings.source,
+        "options": flags,
+        "in_effect": in_effect,
+        "folder": folder,
+    }
+    record["names"] = {_place(own): own.name for own in settings.sources}
     return json.dumps(record, indent=1, default=_plain) + "\n"
 
 
@@ -45,10 +53,8 @@ def _plain(value: object) -> object:
 def _recall(folder: Path) -> dict[str, Any] | None:
     try:
         record = json.loads((folder / LAST_BUILD).read_bytes())
-        return {
-            "source": list(record["source"]),
-            **{key: dict(record[key]) for key in ("options", "in_effect")},
-        }
+        tables = {key: dict(record[key]) for key in ("options", "in_effect", "names")}
+        return {"source": list(record["source"]), "folder": str(record["folder"]), **tables}
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
@@ -64,16 +70,66 @@ def last_build(folder: Path, given: Mapping[str, Any], forget: Iterable[str]) ->
         )
     options = {name: own for name, own in record["options"].items() if name not in _NOT_REMEMBERED}
     for name in (option_name(own.strip().lstrip("-")) for entry in forget for own in entry.split(",")):
+        if name in record["in_effect"] and name not in options:
+            raise OptionError(f"The last build took {name} from its corpus.toml. Remove it from that file.")
         if name not in options:
             listed = ", ".join(options) or "none"
             raise OptionError(f"The last build was not given {flag(name)}. Its options are: {listed}.")
         del options[name]
+    source, options = _followed([record["source"], options], record["folder"], folder)
     options = overridden(options, normalised(given, Path(), ""))
-    if _OBJECT in json.dumps([record["source"], options], default=str):
+    if _OBJECT in json.dumps([source, options], default=str):
         raise CorpusError(
             f"{folder} was built from objects in Python, which cannot be remembered. Run that program again."
         )
-    return record["source"], options
+    for path in (own["path"] if isinstance(own, dict) else own for own in source):
+        if os.path.isabs(path) and not os.path.exists(path):
+            flags = " ".join(_typed(name, own) for name, own in options.items())
+            raise CorpusError(
+                f"{folder} was built from {path}, which is no longer there. Move it back, or name its new "
+                f"place once: tts-corpus build SOURCE -o {shlex.quote(str(folder))} {flags}".rstrip()
+            )
+    return source, options
+
+
+def _followed(value: Any, before: str, now: Path) -> Any:
+    """``value``, with the new place of each of its paths that has moved together with the corpus."""
+    if isinstance(value, list):
+        return [_followed(own, before, now) for own in value]
+    if isinstance(value, dict):
+        return {key: _followed(own, before, now) for key, own in value.items()}
+    if not isinstance(value, str) or not (found := re.fullmatch(r"([^/=]+=)?(/.*)", value)):
+        return value
+    name, old = found.groups("")  # An array's folder follows its name.
+    new = os.path.normpath(now / os.path.relpath(old, before))
+    if not os.path.exists(new):
+        return value
+    if not os.path.exists(old):
+        return name + new
+    if not os.path.samefile(old, new):
+        logging.getLogger(__name__).warning(
+            "%s is a copy or has moved, and is rebuilt from %s as before. To use %s, name it to "
+            "tts-corpus build.",
+            *(now, old, new),
+        )
+    return value
+
+
+def with_earlier_names(settings: Settings, folder: Path) -> Settings:
+    """Sources of one name are told apart as voice and voice-2. Each keeps its own, whatever their order."""
+    record, sources = _recall(folder), list(settings.sources)
+    for index, source in enumerate(settings.sources):
+        names = [own.name for own in sources]
+        earlier = record["names"].get(_place(source)) if record else None
+        if earlier in names and len({re.sub(r"-\d+$", "", own) for own in (earlier, names[index])}) == 1:
+            other = names.index(earlier)
+            sources[other] = replace(sources[other], name=names[index])
+            sources[index] = replace(source, name=earlier)
+    return replace(settings, sources=tuple(sources))
+
+
+def _place(source: SourceSettings) -> str:
+    return os.path.abspath(source.location) if isinstance(source.location, Path) else str(source)
 
 
 def warn_of_missing_options(settings: Settings, reader: Reader, *, is_base: bool) -> None:
@@ -106,7 +162,10 @@ def _group(name: str) -> str:
 def _typed(name: str, value: object) -> str:
     if isinstance(value, bool):
         return flag(name) if value else flag(name).replace("--", "--no-")
-    return f"{flag(name)} {','.join(map(str, value)) if isinstance(value, list) else value}".strip()
+    values = value if isinstance(value, list) else [value]
+    if name in ("arrays", "codecs"):
+        return " ".join(f"{flag(name)} {shlex.quote(str(own))}" for own in values)
+    return f"{flag(name)} {shlex.quote(','.join(map(str, values)))}"
 
 
 def _options_shown_by(manifest: Manifest) -> Iterator[tuple[str, object]]:
