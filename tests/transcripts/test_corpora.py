@@ -338,3 +338,58 @@ def test_espnets_text_is_phones_and_its_durations_may_count_the_end_token(write,
     kaldi = {"wav.scp": "u1 a.wav", "text": "u1 sil ka sil", "durations": f"u1 {durations}"}
     [line] = read_transcript(write(kaldi)).utterances
     assert (line.text, line.phones, line.durations) == (None, ("sil", "ka", "sil"), read)
+
+
+def test_each_speakers_texts_lie_in_a_folder_beside_the_audio(write):
+    for name, text in ("ABA", "Go."), ("SKA", "Stay."):
+        folder = write(f"{name}/wav/arctic_a0001.wav", {f"{name}/transcript/arctic_a0001.txt": text})
+    assert [row[1:] for row in rows(folder)] == [("Go.", "ABA"), ("Stay.", "SKA")]
+    (folder / "SKA/transcript/arctic_a0001.txt").unlink()
+    assert [(one.id, one.reason) for one in read_source({"train": folder}).rejected] == [
+        ("arctic_a0001", "missing_text")
+    ]
+
+
+def test_a_list_named_after_each_speakers_folder(write):
+    folder = write({"anna.txt": "1|Go.", "ben.txt": "1|Stay."}, "anna/1.wav", "ben/1.wav")
+    assert rows(folder) == [("anna/1", "Go.", "anna"), ("ben/1", "Stay.", "ben")]
+
+
+def test_thchs_30s_splits_point_to_the_texts(write):
+    for name in "A2_1.wav", "B11_7.wav":
+        texts = {f"data/{name}.trn": "天 亮\ntian1 liang4\n", f"train/{name}.trn": f"../data/{name}.trn\n"}
+        folder = write(f"data/{name}", f"train/{name}", texts)
+    assert rows(folder / "train") == [("A2_1", "天 亮", "A2"), ("B11_7", "天 亮", "B11")]
+    whole = read_source({"train": folder})
+    assert [one.name for one in whole.recordings] == ["data/A2_1.wav", "data/B11_7.wav"]
+    assert [one.reason for one in whole.rejected] == ["duplicate_id"] * 2
+
+
+@pytest.mark.parametrize(
+    ("line", "name"),
+    [
+        ("17\t901.wav\tGo, now.\tgo now\tg o | n o w |\t48000\tFEMALE", "901"),
+        ("EN0007, wef_12345_0901, go now", "wef_12345_0901"),
+    ],
+)
+def test_lists_that_start_with_the_number_of_a_sentence(write, line, name):
+    assert rows(write({"list.txt": line}, f"{name}.wav")) == [(name, "go now", None)]
+
+
+@pytest.mark.parametrize("labels", [("good", "noisy"), ("yes", "no"), ("22050", "44100")])
+def test_verdicts_and_rates_are_no_speakers(read, labels):
+    lines = [f"c{n}.wav|{text}|{labels[n % 2]}" for n, text in enumerate(TEXTS * 2)]
+    assert read("\n".join(lines)).columns == ("audio", "text", "ignore")
+
+
+def test_the_text_of_a_clips_json_file_may_be_in_an_inner_object(write):
+    record = {"script": {"text": "Go."}, "person": {"speaker": "anna"}}
+    assert rows(write({"labels/a.json": json.dumps(record, indent=1)}, "sound/a.wav")) == [
+        ("a", "Go.", "anna")
+    ]
+
+
+def test_lists_below_a_folders_own_are_named(write, caplog):
+    folder = write({"metadata.csv": "a|Go.", "ben/metadata.csv": "b|Stay."}, "a.wav", "ben/b.wav")
+    assert rows(folder) == [("a", "Go.", None)]
+    assert caplog.messages[0].endswith(f"{folder} {folder / 'ben'}")

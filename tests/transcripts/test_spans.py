@@ -108,3 +108,34 @@ def test_kaldi_segments(write, given):
 def test_kaldi_segments_need_no_text(write):
     [line] = read_transcript(write({"wav.scp": "r1 long.wav", "segments": "u1 r1 2 3"})).utterances
     assert (line.audio, line.start, line.end, line.text) == ("long.wav", 2, 3, None)
+
+
+@pytest.mark.parametrize(
+    ("headings", "second"),
+    [
+        ("start_sec,dur", 1.0),
+        ("start,length", 1.0),
+        ("from,to", 1.5),
+        ("onset,offset", 1.5),
+        ("tmin,tmax", 1.5),
+        ("segment_start,segment_end", 1.5),
+        ("Start Time (s),End Time (s)", 1.5),
+        ("begin_time_s,end", 1.5),
+    ],
+)
+def test_less_usual_headings_of_times(read, headings, second):
+    transcript = read(f"audio,{headings},text\nt.wav,0.5,{second},Go.\nt.wav,0.6,{second},Stay.")
+    assert spans(transcript)[0] == ("t_00000500_00001500", 0.5, 1.5)
+
+
+def test_such_headings_mean_nothing_where_each_line_has_its_own_file(read):
+    transcript = read("audio,from,to,text\na.wav,5,9,Go.\nb.wav,9,12,Stay.")
+    assert spans(transcript) == [("a", None, None), ("b", None, None)]
+
+
+@pytest.mark.parametrize("headings", ["Anfang,Ende", "start,Ende"])
+def test_the_advice_for_times_that_were_not_understood_works(read, caplog, headings):
+    content = f"audio,{headings},text\nt.wav,0.5,1.5,Go.\nt.wav,2,3,Stay."
+    read(content)
+    [advice] = [message.split()[-1] for message in caplog.messages if "--columns" in message]
+    assert [span[1:] for span in spans(read(content, advice))] == [(0.5, 1.5), (2, 3)]

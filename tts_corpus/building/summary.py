@@ -15,7 +15,9 @@ from tts_corpus.options.settings import Settings
 from tts_corpus.sources.source import Source
 
 _PREVIEW_ROWS = 5
-_PREVIEWED = {name: name for name in ("line", "id", "raw_text", "text", "phones", "speaker", "language")}
+_PREVIEWED = {
+    name: name for name in ("line", "id", "start", "end", "raw_text", "text", "phones", "speaker", "language")
+}
 _PREVIEWED |= {"stated_seconds": "seconds", "frame_counts": "durations"}
 
 
@@ -26,7 +28,9 @@ class BuildSummary:
     ``layout`` and ``columns`` say how the first source was read, and ``sources`` how each was, if there are
     several. ``left_out_columns`` are extra columns that were not kept. ``tokens_changed`` counts the clips of
     the earlier corpus whose token ids are now others. After a dry run, ``preview`` holds the first rows, and
-    ``refusal`` is the error that would stop the build, if any.
+    ``refusal`` is the error that would stop the build, if any. ``columns_option`` is the value of
+    ``--columns`` that gives the same reading, if one does. ``unused_folders`` hold clips of the same names as
+    those that were read.
     """
 
     clips: int
@@ -43,6 +47,8 @@ class BuildSummary:
     preview: list[dict[str, Any]] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
     left_out_columns: list[str] = field(default_factory=list)
+    columns_option: str | None = None
+    unused_folders: list[str] = field(default_factory=list)
     tokens_changed: int = 0
     refusal: str | None = None
 
@@ -89,6 +95,12 @@ def summarise(intake: Intake, rejected: Sequence[Rejection], **figures: Any) -> 
         columns=list(source.columns),
         sources=layouts if len(layouts) > 1 else {},
         left_out_columns=intake.left_out,
+        columns_option=",".join(source.columns_option) or None,
+        unused_folders=[
+            f"{name}: {folder}" if len(layouts) > 1 else folder
+            for name, own in intake.by_name.items()
+            for folder in own.unused_folders
+        ],
         **figures,
     )
 

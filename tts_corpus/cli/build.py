@@ -104,11 +104,15 @@ def _reading(summary: "BuildSummary") -> list[tuple[str, str]]:
     rows = rows or [("read as", f"{summary.layout}: {','.join(summary.columns)}")]
     if summary.left_out_columns:
         rows.append(("left out", f"{', '.join(summary.left_out_columns)} (store them with --keep)"))
+    if summary.unused_folders:
+        folders = ", ".join(summary.unused_folders[:5])
+        rows.append(("not used", f"the clips of the same names in {folders} (choose with --audio-dir)"))
     return rows
 
 
 def _print_preview(summary: "BuildSummary") -> None:
-    output.say(f"Layout: {summary.layout} (--columns {','.join(summary.columns)})")
+    columns = f"--columns {summary.columns_option}" if summary.columns_option else ", ".join(summary.columns)
+    output.say(f"Layout: {summary.layout} ({columns})")
     for row in summary.preview:
         output.say(f"line {row['line']}")
         cells = {

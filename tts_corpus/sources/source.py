@@ -46,6 +46,8 @@ class Source(ABC):
     size: int
     rejected: Sequence[Rejection]
     extra_columns: Sequence[str] = ()  # The names of all the columns that are none of ours, kept or not.
+    columns_option: Sequence[str] = ()  # A value of --columns that reads the source in the same way, if any.
+    unused_folders: Sequence[str] = ()  # Folders that hold clips of the same names as those that are read.
     built: Reader | None = None  # The corpus that it is, whose settings and features a build takes over.
 
     @classmethod

@@ -1,17 +1,28 @@
 """A transcript, or a folder of clips, as a source."""
 
-from collections.abc import Iterator, Mapping
+import logging
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
 import pyarrow as pa
 
+from tts_corpus.audio.decode import probe
+from tts_corpus.audio.splice import FileBytes
+from tts_corpus.errors import ClipError
 from tts_corpus.format.arrow import Row
 from tts_corpus.options.groups import Options
 from tts_corpus.sources.extras import ExtraColumn
 from tts_corpus.sources.source import EXTRA, Source, in_batches
-from tts_corpus.transcripts.records import Utterance
-from tts_corpus.transcripts.source import read_source
+from tts_corpus.sources.split_names import our_split
+from tts_corpus.transcripts.records import JoinedTranscript, Transcript, Utterance
+from tts_corpus.transcripts.source import LocatedSource, read_source
+
+_SAMPLED_SPANS = 8
+_MARGIN_SECONDS = 0.5  # What a tool that cuts clips may add around their times.
 
 
 class TranscriptSource(Source):
@@ -21,7 +32,8 @@ class TranscriptSource(Source):
         paths = {**(parts or {"train": path}), **held_out}
         # A file that an option names, such as --exclude, may lie in the source's folder.
         named = vars(options).values()
-        self._read = read = read_source(
+        reading = partial(
+            read_source,
             {split: own for split, own in paths.items() if own},
             columns=options.columns,
             encoding=options.encoding,
@@ -30,9 +42,21 @@ class TranscriptSource(Source):
             folder_speakers=options.folder_speakers,
             not_transcripts=[own for own in named if isinstance(own, Path) and own not in paths.values()],
         )
+        read = reading()
+        if not options.columns and _are_already_cut(read):
+            logging.getLogger(__name__).warning(
+                "%s: the files are already cut to their times, so each is used whole.", path
+            )
+            read = reading(spans=False)
+        self._read = read
         first = next(iter(read.transcripts.values()))
         self.layout, self.columns = first.layout, first.columns
+        if isinstance(first, JoinedTranscript):
+            self.columns_option = first.part_columns
+        elif first.path.is_file():
+            self.columns_option = first.columns
         self.size, self.rejected = len(read.recordings), read.rejected
+        self.unused_folders = read.unused_folders
         found = (name for own in read.transcripts.values() for name in own.extra_columns)
         self.extra_columns = list(dict.fromkeys(found))
         self._kept = [name for name in self.extra_columns if {name, "all"}.intersection(options.keep)]
@@ -59,14 +83,47 @@ class TranscriptSource(Source):
         recordings = iter(self._read.recordings)
         found = next(recordings, None)
         for split, transcript in self._read.transcripts.items():
+            split_at = _splits_by_line(transcript, split.split()[-1])
             for utterance in transcript.utterances:
-                record = record_of(utterance, split.split()[-1])
+                record = record_of(utterance, split_at(utterance.line))
                 for name, cell in (utterance.extra or {}).items():
                     record[EXTRA + name] = kept[name].converted(cell)
                 if found and found.utterance.id == utterance.id:
                     record["path"], record["name"] = found.path, found.name
                     found = next(recordings, None)
                 yield record
+
+
+def _are_already_cut(read: LocatedSource) -> bool:
+    """Whether each line has its own file, as long as its span and so too short to be cut at those times."""
+    if not all("start" in own.columns for own in read.transcripts.values()):
+        return False
+    first = list(islice(read.recordings, _SAMPLED_SPANS))
+    if len({own.path for own in first}) < len(first):
+        return False
+    too_short = False
+    for own in first:
+        start, end = own.utterance.start, own.utterance.end
+        if start is None or end is None:
+            continue
+        try:
+            with open(own.path, "rb") as file:
+                seconds = probe(FileBytes(file), end - start + _MARGIN_SECONDS).seconds
+        except (ClipError, OSError):
+            return False
+        if abs(seconds - (end - start)) > _MARGIN_SECONDS:
+            return False
+        too_short |= end > seconds + _MARGIN_SECONDS
+    return too_short
+
+
+def _splits_by_line(transcript: Transcript, split: str) -> Callable[[int], str]:
+    """A tree keeps the splits that its folders name, provided that one of them is for training."""
+    parts = transcript.splits if isinstance(transcript, JoinedTranscript) and split == "train" else ()
+    starts, splits = [line for line, _ in parts], [our_split(name) for _, name in parts]
+    if "train" not in splits:
+        return lambda line: split
+    return lambda line: splits[bisect_right(starts, line) - 1] or split
 
 
 def record_of(utterance: Utterance, split: str) -> Row:

@@ -43,6 +43,18 @@ LINE_FORMS = (
         ("id", "raw_text", "text"),
     ),
     ID_COLON_TEXT,
+    LineForm(
+        "FLEURS",
+        "number, file, raw text, text, letters, samples and gender, between tabs",
+        r"(\d+)\t(\d+\.wav)\t([^\t]*)\t([^\t]*)\t([^\t]*)\t(\d+)\t([A-Z]+)\s*",
+        columns=("sentence_number", "audio", "raw_text", "text", "letters", "samples", "gender"),
+    ),
+    LineForm(
+        "Google's crowdsourced dialects",
+        "sentence, file, text",
+        r"\s*([^,\s]+), ([a-z]{3}_\d{5}_\d+), (.*)",
+        columns=("sentence_code", "id", "text"),
+    ),
     LineForm("Arabic Speech Corpus", '"file" "text"', r'\s*"([^"]+)" +"((?:(?!" +").)*)"\s*'),
 )
 
@@ -90,6 +102,12 @@ TRANSCRIPT_NAMES = (
     "orthographic-transcript.txt",  # Arabic Speech Corpus
 )
 
+# Hi-Fi TTS has a manifest for each reader and split, all in one folder. The group is the split.
+SPLIT_MANIFEST = r"\d+_manifest_(?:clean|other)_(train|dev|test)\.json"
+
+# THCHS-30's speakers share one folder, so their text files' names tell them apart. The group is the speaker.
+SPEAKER_IN_NAME = r"([A-D]\d+)_\d+\.wav\.trn"
+
 # The ends of paths that settle who speaks. The group is the speaker.
 SPEAKER_PATHS = (
     r"(?:female|male)/([^/]+)/[^/]+/wavs/[^/]+",  # M-AILABS
@@ -99,7 +117,8 @@ SPEAKER_PATHS = (
     r"(S\d{4})/BAC009[^/]+",  # AISHELL-1
     r"(p\d{3}|s5)/\1_[^/]+",  # VCTK
     r"(jvs\d{3})/.+",  # JVS
-    r"(cmu_us_[a-z]+_arctic)/wav/[^/]+",  # CMU ARCTIC
+    r"(cmu_us_[a-z]+_arctic|cmu_indic_[a-z_]+)/wav/[^/]+",  # CMU ARCTIC and Indic
+    r"([^/]+)/wav/arctic_[ab]\d{4}\.wav",  # L2-ARCTIC
     r"(\d{4})/(?:[a-z]+/){1,2}\1_\d{6}\.wav",  # ESD
     r"(\d+)/(\d+)/\1[-_]\2[-_][^/]+",  # LibriSpeech, LibriTTS and MLS
     r"(\d+)_(?:clean|other)/\d+/[^/]+",  # Hi-Fi TTS

@@ -42,6 +42,12 @@ STYLE = re.compile(
     r"|нейтральн\w+|радость|грусть|злость|гнев|страх|удивление|отвращение",
     re.IGNORECASE,
 )
+# What else a column of few values may say of a clip: a verdict on it, or its sample rate.
+_VERDICT = re.compile(
+    r"good|bad|ok|poor|fair|excellent|clean|noisy|yes|no|high|medium|low|slow|normal|fast|keep|drop|skip"
+    r"|(?:un)?(?:verified|checked)|approved|accepted|rejected|pending|(?:16|24|32|48|96)000|22050|44100",
+    re.IGNORECASE,
+)
 _PAUSE = re.compile(r"sil[BE]?|pau|spn?|<.+>")
 _PINYIN_TOKEN = re.compile(r"[a-zü:]{1,7}[1-6]|[zcs]h|[b-df-hj-np-tw-z]|sil|sp\d?|#\d|\W+")
 # A row's two texts are compared for this many rows at most: that is plenty, and comparing is slow.
@@ -136,7 +142,7 @@ class Cells:
 
     @cached_property
     def styles(self) -> bool:
-        return self._most(STYLE.fullmatch)
+        return self._most(STYLE.fullmatch) or (self.distinct > 1 and self._most(_VERDICT.fullmatch))
 
     @cached_property
     def wordiness(self) -> int:

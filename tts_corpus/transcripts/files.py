@@ -29,6 +29,8 @@ def read_file(path: Path, options: ReadOptions) -> Transcript:
 def to_transcript(table: Table, options: ReadOptions) -> Transcript:
     by_place = bool(options.columns) and not pairs_of(options.columns)
     layout, named = recognize(table, options.columns)
+    if not options.spans:
+        named = tuple("ignore" if name in ("start", "end") else name for name in named)
     columns, extras = extra_columns(named, table.headings, given=by_place)
     if not names_clips(columns):
         raise CorpusError(f"{table.path} has no column of ids or audio paths, only {', '.join(columns)}.")

@@ -1,27 +1,26 @@
 """What a folder means as a source: transcripts in it, text files beside the audio, or audio alone."""
 
 import logging
+import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.transcripts.columns import has_words
-from tts_corpus.transcripts.corpora import TRANSCRIPT_NAMES
+from tts_corpus.transcripts.corpora import SPLIT_MANIFEST, TRANSCRIPT_NAMES
 from tts_corpus.transcripts.files import read_file
 from tts_corpus.transcripts.json_sidecars import clip_json_files, read_json_clips
 from tts_corpus.transcripts.names import folded, stem_of
 from tts_corpus.transcripts.paperwork import has_another_use
-from tts_corpus.transcripts.parts import join_parts, several_transcripts
+from tts_corpus.transcripts.parts import SPLIT_NAME, join_parts, several_transcripts
 from tts_corpus.transcripts.records import NoIdsError, ReadOptions, Transcript
 from tts_corpus.transcripts.sidecars import find_sidecars, read_clips, sidecar_stem
 from tts_corpus.transcripts.tree import Listing, Tree
 
 _MOST_FAILED_TRIES = 100
-_SPLIT_NAME = re.compile(
-    r"(?<![a-z])(train|training|dev|test|val|valid|validation|eval)(?![a-z])", re.IGNORECASE
-)
 _log = logging.getLogger(__name__)
 
 
@@ -29,6 +28,7 @@ def read_folder(folder: Path, options: ReadOptions, tree: Tree, audio: Tree) -> 
     """``tree`` indexes the folder, and ``audio`` the place of its audio, which is usually the same."""
     for name in ("metadata.csv", "wav.scp"):
         if (folder / name).is_file():
+            _warn_of_lists_below(folder, name, tree)
             return read_file(folder / name, options)
     near = [listing for listing in (tree.below([]), tree.below(["etc"])) if listing]
     search = _Search(folder, options, tree, audio)
@@ -63,6 +63,17 @@ def read_folder(folder: Path, options: ReadOptions, tree: Tree, audio: Tree) -> 
     if search.passed_over:
         _log.warning("%s: reading the audio with no text. %s", folder, search.passed_over[0])
     return transcript
+
+
+def _warn_of_lists_below(folder: Path, name: str, tree: Tree) -> None:
+    children = sorted(chain.from_iterable(tree.listing(tree.root).folders.values()))
+    below = [folder / child for child in children if os.path.isfile(folder / child / name)]
+    if below := [own for own in below if not (own / "export.json").exists()]:
+        _log.warning(
+            "Only %s is read, and not the %s of %d folders below it. To add such a folder, give it as a "
+            "further source: %s",
+            *(folder / name, name, len(below), shlex.join(map(str, (folder, below[0])))),
+        )
 
 
 def _first_error(candidates: Iterable[Transcript | CorpusError]) -> str:
@@ -123,28 +134,22 @@ class _Search:
                 or self._is_sidecar(name)
             ):
                 continue
-            transcript = self._try(prefix + name)
-            failed += transcript is None
+            if not (transcript := self._try(prefix + name)):
+                failed += 1
+                continue
             # Lists of splits are no parts of one list: joining them would train on the held-out clips.
             own = self._found[before:]
-            if (
-                transcript
-                and len(own) > 1
-                and any(_SPLIT_NAME.search(Path(one).name) for one in (own[0], own[-1]))
-            ):
-                advice = " A list of held-out clips goes in --validation-transcript or --test-transcript."
+            is_split = any(SPLIT_NAME.search(Path(one).name) for one in (own[0], own[-1]))
+            if len(own) > 1 and is_split and not re.fullmatch(SPLIT_MANIFEST, name):
                 rest = [
-                    prefix + other
-                    for other in sorted(listing.texts)
-                    if other > name and _SPLIT_NAME.search(other)
+                    prefix + one for one in sorted(listing.texts) if one > name and SPLIT_NAME.search(one)
                 ]
-                raise several_transcripts(self._folder, own + rest, advice)
-            if transcript:
-                yield transcript
+                raise several_transcripts(self._folder, own + rest)
+            yield transcript
 
     def _is_sidecar(self, name: str) -> bool:
         stem = sidecar_stem(name)
-        return stem is not None and (stem in self._audio.audio or f"{stem}_mic1" in self._audio.audio)
+        return stem is not None and self._audio.has_clip(stem)
 
     def _try(self, name: str) -> Transcript | None:
         if has_another_use(self._folder / name, self._options):
@@ -163,7 +168,7 @@ class _Search:
             stems = (folded(stem_of(one.audio or one.id)) for one in transcript.utterances)
             if not has_words(transcript.columns):
                 self.passed_over.append(f"If {name} is its transcript, name that file.")
-            elif any(stem in self._audio.audio or f"{stem}_mic1" in self._audio.audio for stem in stems):
+            elif any(map(self._audio.has_clip, stems)):
                 self._found.append(name)
                 return transcript
             else:

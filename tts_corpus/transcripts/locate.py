@@ -61,9 +61,8 @@ class Locator:
                 if "/" in names:
                     names = self._choose([listing], stem, name)[len(listing.path) :]
                 self.used[listing.path] = names
-                return listing.path + names, (listing is written or not folder) and names.rpartition(".")[
-                    0
-                ] == name
+                is_exact = (listing is written or not folder) and names.rpartition(".")[0] == name
+                return listing.path + names, is_exact
         # A file with an extension that we do not know, or none: decoding will tell whether it is audio.
         if utterance.audio and written and os.path.isfile(written.path + name):
             self.used[written.path] = name
@@ -73,10 +72,10 @@ class Locator:
         self.used[home + separator] = name
         return path, False
 
-    def warn_of_other_copies(self) -> None:
-        """Name each folder that holds clips which were taken from another, though no path said which."""
+    def other_copies(self) -> list[str]:
+        """The folders that hold clips which were taken from another, though no path said which. It warns."""
         if not self._chosen or self._prefer_tree:
-            return
+            return []
         root, chosen = self.tree.root, [self.tree.listing(path) for path in sorted(self._chosen)]
         children = (name for names in self.tree.listing(root).folders.values() for name in names)
         unused = [
@@ -84,16 +83,14 @@ class Locator:
             for path in (root, *(root + name + os.sep for name in sorted(children)))
             if path not in self.used and any(stem in one.audio for stem in stems_in(path) for one in chosen)
         ]
+        names = [relative(one, root) or "./" for one in unused]
         if unused:
             logging.getLogger(__name__).warning(
                 "The audio is read from %s. Clips of the same names in %s are not used. To use them, "
                 "give --audio-dir %s",
-                *(
-                    chosen[0].path,
-                    " and ".join(relative(one, root) or "./" for one in unused[:5]),
-                    shlex.quote(unused[0]),
-                ),
+                *(chosen[0].path, " and ".join(names[:5]), shlex.quote(unused[0])),
             )
+        return names
 
     def _list_places(self, folder: str) -> tuple[Listing | None, list[Listing]]:
         """The folder as written, and the usual places that it may stand for, best first."""
@@ -144,6 +141,11 @@ class Locator:
         return {
             one.path: folded(one.path[start:]).split(os.sep)[:-1] for one in self.tree.listings if one.audio
         }
+
+    @cached_property
+    def folder_names(self) -> set[str]:
+        """The folded names of the folders on the way to any audio."""
+        return {name for names in self._folders.values() for name in names}
 
     @cached_property
     def _by_name(self) -> dict[str, list[Listing]]:

@@ -11,7 +11,7 @@ from tts_corpus.transcripts.separators import most
 
 _THEIRS = (
     r"readme|licen[cs]e|copying|info|notes?|changelog|requirements|symbols|lexicon|config|chapters|books|update"
-    r"|speaker[-_]info|spk[-_]info"
+    r"|speaker[-_]info|spk[-_]info|metainfo|gender_f0range|readers_books_\w+"
 )
 _OURS = (
     r"(char_)?vocab|speakers|rejected|failed|scores|left_out|unused|excluded?|corrections"

@@ -2,25 +2,40 @@
 
 import logging
 import os
+import re
+import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.transcripts.corpora import SPLIT_MANIFEST
 from tts_corpus.transcripts.locate import Locator
 from tts_corpus.transcripts.names import folded, split_path
-from tts_corpus.transcripts.records import ReadOptions, Transcript, Utterance
+from tts_corpus.transcripts.records import JoinedTranscript, ReadOptions, Transcript, Utterance
 from tts_corpus.transcripts.speakers import SPLIT_FOLDER, speakers_of_folders, spoken_by
 from tts_corpus.transcripts.tree import Tree, relative
 
 _MOST_LISTED = 8
 
 
+SPLIT_NAME = re.compile(
+    r"(?<![a-z])(?:(?P<train>train|training)|(?P<validation>dev|val|valid|validation)|(?P<test>test|eval))"
+    r"(?![a-z])",
+    re.IGNORECASE,
+)
+
+
 def several_transcripts(folder: Path, names: list[str], more: str = "") -> CorpusError:
+    """Where the names are those of splits, the example gives each list its own split."""
     listed = ", ".join([*names[:_MOST_LISTED], *["..."] * (len(names) > _MOST_LISTED)])
+    lists = {word.lastgroup: str(folder / name) for name in names[::-1] if (word := SPLIT_NAME.search(name))}
+    example = [lists.pop("train", None) or str(folder / names[0])]
+    for split, path in lists.items():
+        example += [f"--{split}-transcript", path] * (path != example[0])
     return CorpusError(
         f"{folder} holds several files that may be its transcript: {listed}. "
-        f"Name one in place of the folder, as in {folder / names[0]}.{more}"
+        f"Name one in place of the folder, as in {shlex.join(example)}{more}"
     )
 
 
@@ -28,7 +43,8 @@ def join_parts(folder: Path, parts: Iterable[Transcript], options: ReadOptions, 
     """Lines are numbered through all the parts. Raises CorpusError if two of them give text to one clip."""
     joined = _Joined(folder, audio)
     utterances = options.hold(joined.utterances(parts))
-    columns = ["audio", *(name for name in joined.columns if name not in ("id", "audio", "ignore"))]
+    found = dict.fromkeys(name for own in joined.columns for name in own)
+    columns = ["audio", *(name for name in found if name not in ("id", "audio", "ignore"))]
     if "speaker" not in columns and (
         speakers := speakers_of_folders(joined.homes, options.folder_speakers, presumed=True)
     ):
@@ -36,14 +52,25 @@ def join_parts(folder: Path, parts: Iterable[Transcript], options: ReadOptions, 
         utterances = options.hold(spoken_by(speakers, utterances))
     joined.warn()
     layout = f"{len(joined.names)} transcripts ({joined.layout})"
-    return Transcript(folder, layout, tuple(columns), utterances, joined.rejected, tuple(joined.extras))
+    shared = next(iter(joined.columns)) if len(joined.columns) == 1 else ()
+    return JoinedTranscript(
+        folder,
+        layout,
+        tuple(columns),
+        utterances,
+        joined.rejected,
+        tuple(joined.extras),
+        tuple(joined.splits),
+        shared,
+    )
 
 
 class _Joined:
     def __init__(self, folder: Path, audio: Tree) -> None:
         self._folder, self._audio, self.layout = folder, audio, ""
         self.names: list[str] = []
-        self.columns: dict[str, None] = {}
+        self.splits: list[tuple[int, str]] = []
+        self.columns: dict[tuple[str, ...], None] = {}
         self.extras: dict[str, None] = {}
         self.homes: dict[str, str] = {}
         self.rejected: list[Rejection] = []
@@ -56,14 +83,16 @@ class _Joined:
             name = part.path.relative_to(self._folder).as_posix()
             self.names.append(name)
             self.layout = self.layout or part.layout
-            self.columns |= dict.fromkeys(part.columns)
+            self.splits.append((before + 1, _split_of(name)))
+            self.columns[part.columns] = None
             self.extras |= dict.fromkeys(part.extra_columns)
             locator, faults, last = self._locator(part, name), list(part.rejected), 0
+            # Of files with one name, the locator prefers the one in its speaker's folder.
+            owner = part.path.stem if folded(part.path.stem) in locator.folder_names else part.folder.name
             for one in part.utterances:
                 last = max(last, one.line)
                 try:
-                    # Of files with one name, the locator prefers the one in its speaker's folder.
-                    path, _ = locator.find(replace(one, speaker=one.speaker or part.folder.name))
+                    path, _ = locator.find(replace(one, speaker=one.speaker or owner))
                 except ClipError as error:
                     faults.append(Rejection(one.line, one.id, error.reason, error.detail))
                     continue
@@ -89,25 +118,17 @@ class _Joined:
         return Locator(tree, part.utterances)
 
     def warn(self) -> None:
-        log, root = logging.getLogger(__name__), self._audio.root
-        if (
-            len(
-                splits := {
-                    part for name in self.names for part in name.split("/")[:-1] if SPLIT_FOLDER.match(part)
-                }
-            )
-            > 1
-        ):
-            log.warning(
-                "%s: the folders %s are read as one split. To keep one apart, build from the training folder "
-                "and name the other in --validation-transcript or --test-transcript.",
-                *(self._folder, ", ".join(sorted(splits, key=folded))),
-            )
-        folders = (relative(listing.path, root) for listing in self._audio.listings if listing.audio)
+        folders = (relative(one.path, self._audio.root) for one in self._audio.listings if one.audio)
         if unused := [folder or "./" for folder in folders if folder not in self.homes]:
-            log.warning(
+            logging.getLogger(__name__).warning(
                 "%s: no transcript covers the audio of %d folders, such as %s",
                 self._folder,
                 len(unused),
                 unused[0],
             )
+
+
+def _split_of(path: str) -> str:
+    *folders, name = path.split("/")
+    manifest = re.fullmatch(SPLIT_MANIFEST, name)
+    return manifest[1] if manifest else next(filter(SPLIT_FOLDER.match, folders), "")

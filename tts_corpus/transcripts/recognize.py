@@ -7,13 +7,21 @@ from collections import Counter
 from collections.abc import Sequence
 
 from tts_corpus.errors import CorpusError
-from tts_corpus.transcripts.columns import has_words, heading_columns, misspelt, names_clips, pairs_of
+from tts_corpus.transcripts.columns import (
+    has_words,
+    heading_columns,
+    heading_key,
+    misspelt,
+    names_clips,
+    pairs_of,
+)
 from tts_corpus.transcripts.corpora import BY_IDS, LineForm
 from tts_corpus.transcripts.evidence import Cells
 from tts_corpus.transcripts.layouts import LAYOUTS, Columns, could_be_text, is_prose
 from tts_corpus.transcripts.questions import guesses, question, shortened
 from tts_corpus.transcripts.records import NoIdsError
 from tts_corpus.transcripts.separators import SPACE, likely_separator, most
+from tts_corpus.transcripts.spans import name_times
 from tts_corpus.transcripts.table import JSON_LINES, Row, Table
 
 KALDI = "Kaldi"
@@ -124,6 +132,7 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
             )
         elif columns[index] in ("ignore", "id") and cell.audio and "audio" not in columns:
             columns[index] = "audio"
+    _name_spans(table, headings, columns, cells)
     if {"start", "id"} <= set(columns) and "audio" not in columns and cells[columns.index("id")].repeated:
         columns[columns.index("id")] = "audio"
     # A heading that we do not know may stand over the text or the ids, and then the values must decide.
@@ -132,13 +141,31 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
         return None
     for heading, column in zip(headings, columns, strict=True):
         if column == "ignore" and (meant := misspelt(heading)) and meant not in columns:
-            logging.getLogger(__name__).warning(
-                "%s: the column %r is ignored. Is it %s?", table.path, heading, meant
-            )
+            _log.warning("%s: the column %r is ignored. Is it %s?", table.path, heading, meant)
     if is_json:
         return "NeMo" if "audio_filepath" in headings else JSON_LINES, tuple(columns)
     known = {"client_id": "Common Voice", "audio_file": "Coqui or XTTS"}
     return known.get(headings[0], "Named by its header"), tuple(columns)
+
+
+def _name_spans(table: Table, headings: Sequence[str], columns: list[str], cells: Sequence[Cells]) -> None:
+    """Find the times of spans under less usual headings, and warn where some may have been missed."""
+    files = cells[columns.index("audio")] if "audio" in columns else Cells([])
+    if "start" not in columns and files.distinct == len(files.values):
+        return
+    times = [index for index, cell in enumerate(cells) if cell.times]
+    name_times(columns, list(map(heading_key, headings)), times)
+    spare = [headings[index] for index in times if columns[index] == "ignore"]
+    if "start" not in columns and len(spare) > 1 and files.repeated:
+        problem, pairs = "several lines name one file", f"start={spare[0]},end={spare[1]}"
+    elif "start" in columns and spare and {"end", "seconds"}.isdisjoint(columns):
+        problem, pairs = "the spans have no end, so each runs to the end of its file", f"end={spare[0]}"
+    else:
+        return
+    _log.warning(
+        "%s: %s. If columns give the times in seconds, name them, as in --columns %s",
+        *(table.path, problem, shlex.quote(pairs)),
+    )
 
 
 def _from_evidence(table: Table, rows: Sequence[Row]) -> tuple[str, Columns]:

@@ -57,6 +57,18 @@ class Transcript:
 
 
 @dataclass(frozen=True, slots=True)
+class JoinedTranscript(Transcript):
+    """The transcripts of a tree as one.
+
+    ``splits`` has each part's first line, and the name of its split if its path gives one.
+    ``part_columns`` are the columns of the files themselves, where these agree.
+    """
+
+    splits: tuple[tuple[int, str], ...] = ()
+    part_columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class ReadOptions:
     """How files are to be read. ``read_source`` describes the options."""
 
@@ -66,6 +78,7 @@ class ReadOptions:
     keep: Collection[str] = ()
     folder_speakers: bool | None = None
     not_transcripts: Collection[Path] = ()
+    spans: bool = True
 
 
 class NoIdsError(CorpusError):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tts_corpus.errors import Rejection
+from tts_corpus.transcripts.corpora import SPEAKER_IN_NAME
 from tts_corpus.transcripts.lines import read_lines
 from tts_corpus.transcripts.marks import as_spoken
 from tts_corpus.transcripts.names import folded, format_rank, publishable, stem_of
@@ -42,10 +43,11 @@ def read_clips(folder: Path, audio: Tree, sidecars: Sidecars, options: ReadOptio
     """A line for each clip, in the order of their paths. None if there is no audio, or no sidecar is text."""
     homes = audio_folders(audio)
     speakers = folder_speakers(homes, options)
+    in_names = any(_speaker_in(name) for files in sidecars.values() for _, name in files)
     rejected: list[Rejection] = []
     utterances = options.hold(_clips(homes, speakers, audio, sidecars, options.encoding, rejected))
     rejected += _orphans(audio, sidecars, options, len(utterances) + len(rejected))
-    columns = ("audio", *["text"] * bool(sidecars), *["speaker"] * bool(speakers))
+    columns = ("audio", *["text"] * bool(sidecars), *["speaker"] * bool(speakers or in_names))
     layout = "Text files beside the audio" if sidecars else "Audio only"
     return (
         as_spoken(Transcript(folder, layout, columns, utterances, rejected), options) if utterances else None
@@ -80,11 +82,14 @@ def _clips(
         utterance = Utterance(stem_of(name), line, home + name, speaker=speakers.get(home))
         listing, stem = homes[home], folded(utterance.id)
         shown = relative(listing.path + name, audio.root)
-        if sidecars:
-            files = sidecars.get(stem) or sidecars.get(stem.removesuffix("_mic1"), ())
-            _read_text(utterance, _own_files(files, listing, audio.audio[stem], name), encoding)
+        original = None
+        if files := sidecars.get(stem) or sidecars.get(stem.removesuffix("_mic1")):
+            original = _read_text(utterance, _own_files(files, listing, audio.audio[stem], name), encoding)
+            utterance.speaker = _speaker_in(files[0][1]) or utterance.speaker
         if shown != utterance.audio:
             problem = "bad_name", f"the name of {shown} is not valid UTF-8; rename the file"
+        elif original and any(one.path == original for one in audio.audio[stem]):
+            problem = "duplicate_id", f"{shown} is a copy of the clip in {relative(original, audio.root)}"
         elif (
             sidecars and utterance.text is None and stem.endswith("_mic2") and f"{stem[:-1]}1" in audio.audio
         ):
@@ -95,6 +100,10 @@ def _clips(
             yield utterance
             continue
         rejected.append(Rejection(line, publishable(utterance.id), *problem))
+
+
+def _speaker_in(name: str) -> str | None:
+    return found[1] if name.endswith(".trn") and (found := re.fullmatch(SPEAKER_IN_NAME, name)) else None
 
 
 def _one_format(names: str) -> list[str]:
@@ -115,12 +124,20 @@ def _own_files(
         if len(namesakes) > 1 or len({home.path for home, _ in own}) > 1:
             leaf = os.path.basename(listing.path[:-1])
             twins = sum(os.path.basename(one.path[:-1]) == leaf for one in namesakes)
-            own = [file for file in own if twins == 1 and os.path.basename(file[0].path[:-1]) == leaf]
+            parallel = [file for file in own if twins == 1 and os.path.basename(file[0].path[:-1]) == leaf]
+            # anna/wav/ goes with anna/transcript/, unless a second clip of this name lies in anna/ too.
+            parent = os.path.join(os.path.dirname(listing.path[:-1]), "")
+            is_alone = sum(one.path.startswith(parent) for one in namesakes) == 1
+            beside = [file for file in own if is_alone and os.path.dirname(file[0].path[:-1]) == parent[:-1]]
+            own = parallel or beside
     exact = [(home, name) for home, name in own if name.startswith(f"{stem_of(audio)}.")]
     return [home.path + name for home, name in exact or own]
 
 
-def _read_text(utterance: Utterance, paths: Sequence[str], encoding: str | None) -> None:
+def _read_text(utterance: Utterance, paths: Sequence[str], encoding: str | None) -> str | None:
+    """Returns the folder of the clip that this one is a copy of, if its text file only points there."""
+    original = None
+
     def rank(path: str) -> int:
         return _ENDINGS.index(max((end for end in _ENDINGS if path.lower().endswith(end)), key=len))
 
@@ -132,17 +149,21 @@ def _read_text(utterance: Utterance, paths: Sequence[str], encoding: str | None)
         # HTK and Audacity keep timed labels under the same extensions.
         if lines and all(_TIMED_LABEL.fullmatch(line) for line in lines[-2:]):
             continue
+        if path.endswith(".trn") and len(lines) == 1 and lines[0].endswith(f"/{os.path.basename(path)}"):
+            path = os.path.normpath(os.path.join(os.path.dirname(path), lines[0]))
+            if not os.path.isfile(path):
+                continue
+            original, lines = os.path.join(os.path.dirname(path), ""), read_lines(path, encoding)
         # WenetSpeech4TTS repeats the id and has times on a second line. THCHS-30 has Pinyin there.
         if lines and (lines[0].startswith(f"{utterance.id}\t") or path.endswith(".trn")):
-            lines = [lines[0].removeprefix(f"{utterance.id}\t")]
-            if lines[0].endswith(".trn"):  # A pointer to the text of the clip that this one is a copy of.
-                continue
+            lines = [lines[0].removeprefix(f"{utterance.id}\t").strip()]
         setattr(utterance, "raw_text" if is_raw else "text", " ".join(lines))
+    return original
 
 
 def _orphans(audio: Tree, sidecars: Sidecars, options: ReadOptions, last_line: int) -> Iterator[Rejection]:
     """Report text files that lie among those of other clips and have lost their audio."""
-    lost = {stem for stem in sidecars if stem not in audio.audio and f"{stem}_mic1" not in audio.audio}
+    lost = {stem for stem in sidecars if not audio.has_clip(stem)}
     homes = {home.path for stem, files in sidecars.items() if stem not in lost for home, _ in files}
     files = (sidecars[stem][0] for stem in lost)
     orphans = sorted(

@@ -46,7 +46,7 @@ class _Found:
         self.rejected: dict[int, Rejection] = {}
         self.homes = locator.used
         self.paths = Spool(self._find(utterance, locator) for utterance in transcript.utterances)
-        locator.warn_of_other_copies()
+        self.unused = locator.other_copies()
 
     def _find(self, utterance: Utterance, locator: Locator) -> tuple[str, bool]:
         try:
@@ -88,11 +88,15 @@ class Recordings:
 
 @dataclass(frozen=True, slots=True)
 class LocatedSource:
-    """Every line of ``transcripts`` is in ``recordings`` or in ``rejected``; both are in their order."""
+    """Every line of ``transcripts`` is in ``recordings`` or in ``rejected``; both are in their order.
+
+    ``unused_folders`` hold clips of the same names as those that are read.
+    """
 
     transcripts: dict[str, Transcript]
     recordings: Recordings
     rejected: list[Rejection]
+    unused_folders: list[str]
 
 
 def read_source(
@@ -104,20 +108,22 @@ def read_source(
     keep: Collection[str] = (),
     folder_speakers: bool | None = None,
     not_transcripts: Collection[Path] = (),
+    spans: bool = True,
 ) -> LocatedSource:
     """Read a transcript or a folder for each split, and find each line's audio without opening it.
 
     Audio is looked for from each transcript's folder, or only in ``audio_dir``. ``keep`` is the names of
     the extra columns to read, or "all". ``folder_speakers`` says whether the clips' folders are speakers,
     where no column names any; None leaves that to the layout. ``not_transcripts`` are files that the
-    caller has another use for, which are never picked from a folder.
+    caller has another use for, which are never picked from a folder. Without ``spans``, a table's start and
+    end are extra columns.
     Raises CorpusError as ``read_transcript`` does.
     """
     if audio_dir is not None and not os.path.isdir(audio_dir):
         raise CorpusError(f"--audio-dir {audio_dir} is not a folder.")
     keep = "all" if keep == "all" else frozenset([keep] if isinstance(keep, str) else keep)
     others = {Path(path).resolve() for path in not_transcripts}
-    options = ReadOptions(clip_columns(columns, keep), encoding, Spool, keep, folder_speakers, others)
+    options = ReadOptions(clip_columns(columns, keep), encoding, Spool, keep, folder_speakers, others, spans)
     tree_at = cache(Tree)
     audio = None if audio_dir is None else tree_at(os.path.abspath(audio_dir))
     unsettled = [
@@ -154,7 +160,9 @@ def read_source(
         for found, label in zip(results, labels, strict=True)
         for one in sorted([*found.transcript.rejected, *found.rejected.values()], key=lambda one: one.line)
     ]
-    return LocatedSource({found.split: found.transcript for found in results}, Recordings(results), rejected)
+    unused = sorted({folder for found in results for folder in found.unused})
+    by_split = {found.split: found.transcript for found in results}
+    return LocatedSource(by_split, Recordings(results), rejected, unused)
 
 
 def _name_speakers(results: Sequence[_Found], choice: bool | None) -> None:

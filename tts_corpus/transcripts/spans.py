@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from tts_corpus.errors import ClipError
 from tts_corpus.transcripts.names import USUAL_PLACES, folded, publishable, split_path, stem_of
@@ -15,6 +16,14 @@ _LONGEST_SECONDS = 1e9
 def _seconds(match: re.Match[str]) -> float:
     hours, minutes, rest, exponent = match.groups("")
     return int(hours or 0) * 3600 + int(minutes or 0) * 60 + float(rest.replace(",", ".") + exponent)
+
+
+_TIME_HEADING = re.compile(
+    r"(?:segment|seg|clip|utt|utterance|audio|speech|time|t)?"
+    r"(?:(?P<start>start|begin|beg|onset|from|in|x?min)|(?P<end>end|stop|to|until|out|x?max)"
+    r"|(?P<seconds>duration|dur|length|len))"
+    r"(?:time|timestamp)?(?:in)?(?:s|secs?|seconds|ms)?"
+)
 
 
 def is_time(value: str) -> bool:
@@ -48,6 +57,21 @@ def read_span(start: str, end: str, length: str) -> tuple[float | None, float | 
             "bad_span", f"the span ends at {last:.10g} s, which is not after its start at {first:.10g} s"
         )
     return first, last
+
+
+def name_times(columns: list[str], keys: Sequence[str], times: Sequence[int]) -> None:
+    """In a list of spans, name the columns of ``times`` whose headings are a start, an end or a length.
+
+    Such headings have too many other meanings to be trusted in a list of whole files.
+    """
+    if "onset" in keys and "offset" in keys:  # Beside an onset, an offset is the end.
+        columns[keys.index("onset")], columns[keys.index("offset")] = "start", "end"
+    for index in times:
+        found = _TIME_HEADING.fullmatch(keys[index])
+        if found and found.lastgroup and columns[index] == "ignore" and found.lastgroup not in columns:
+            columns[index] = found.lastgroup
+    if "start" not in columns and "end" in columns:
+        columns[columns.index("end")] = "ignore"
 
 
 def span_id(audio: str, start: float, end: float | None) -> str:

@@ -11,23 +11,8 @@ from tts_corpus.transcripts.names import AUDIO_EXTENSIONS, folded, is_audio, ste
 
 # Workbooks that we cannot read are listed too, so that their folder is not taken for audio alone.
 TEXT_EXTENSIONS = frozenset(
-    {
-        "txt",
-        "lab",
-        "csv",
-        "tsv",
-        "psv",
-        "list",
-        "jsonl",
-        "json",
-        "data",
-        "cleaned",
-        "scp",
-        "xlsx",
-        "ods",
-        "xls",
-        "trn",
-    }
+    {"txt", "lab", "trn", "csv", "tsv", "psv", "list", "jsonl", "json", "data", "cleaned", "scp"}
+    | {"xlsx", "ods", "xls"}
 )
 _BARE_NAMES = frozenset({"text", "metadata", "prompts", "transcript", "transcripts"})
 # A search gives up after this many entries in folders that hold nothing of a corpus.
@@ -132,6 +117,10 @@ class Tree:
                     index[stem] = others = others if len(others) > 1 else others.copy()
                     others.append(listing)
         return index
+
+    def has_clip(self, stem: str) -> bool:
+        """VCTK's texts lack the _mic1 that its audio has."""
+        return stem in self.audio or f"{stem}_mic1" in self.audio
 
 
 def relative(path: str, root: str) -> str:
