@@ -393,3 +393,41 @@ def test_lists_below_a_folders_own_are_named(write, caplog):
     folder = write({"metadata.csv": "a|Go.", "ben/metadata.csv": "b|Stay."}, "a.wav", "ben/b.wav")
     assert rows(folder) == [("a", "Go.", None)]
     assert caplog.messages[0].endswith(f"{folder} {folder / 'ben'}")
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "phones"),
+    [
+        ("'a1.wav' 'It's late.'", "It's late.", None),
+        ("<s> go home now </s> (a1)", "go home now", None),
+        ("Go home (if you can). (a1)", "Go home (if you can).", None),
+        ("a1\tGo#1 home#2 now#4.", "Go home now.", None),
+        ("a1\tGo home/ and/or pay 5%, now%.", "Go home and/or pay 5%, now.", None),
+        ("a1|天(tian1)亮(liang4)。", "天亮。", ("tian1", "liang4")),
+        ("a1|天tian1 亮liang4。", "天亮。", ("tian1", "liang4")),
+        ("a1|120 46797 Go home now.", "Go home now.", None),
+        ("a1|我有mp3和mp4。", "我有mp3和mp4。", None),
+        ("a1|We are #4.", "We are #4.", None),
+        ("a1 Go home (take2)", "Go home (take2)", None),
+    ],
+)
+def test_more_forms_and_marks(read, line, text, phones):
+    first = read(f"{line}\n{line.replace('a1', 'a2')}").utterances[0]
+    assert (first.id, first.text, first.phones) == ("a1", text, phones)
+
+
+def test_a_heading_can_rule_speakers_out(read):
+    lines = "".join(f"c{n}.wav|{text}|{n % 2 + 3}\n" for n, text in enumerate(TEXTS))
+    assert read(f"audio|Satz|mos\n{lines}").extra_columns == ("mos",)
+    assert read(f"audio|Satz|Sprecher\n{lines}").columns[2] == "speaker"
+
+
+def test_a_trees_lists_that_name_no_speakers_take_those_of_their_folders(write):
+    lists = {"anna/l.txt": "1|Go home now.", "ben/l.txt": "2|bo|Stay right here.\n3|bo|Not today, sir."}
+    folder = write(lists, "anna/1.wav", "ben/2.wav", "ben/3.wav")
+    assert [speaker for *_, speaker in rows(folder)] == ["anna", "bo", "bo"]
+
+
+def test_one_json_object_is_not_read_as_a_list(read):
+    with pytest.raises(CorpusError, match="is one JSON object"):
+        read(json.dumps({"a1": "Go.", "a2": "Stay."}, indent=1))

@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-_NOT_MEASURED = frozenset({"nan", "na", "n/a", "#n/a", "null", "none", "-"})
+from tts_corpus.transcripts.rows import NOT_MEASURED
+
 _TRUTHS = {"true": True, "false": False}
 # A leading zero marks a code, such as 007. With three digits after it, a comma may group thousands.
 _WHOLE = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
@@ -30,7 +31,7 @@ class ExtraColumn:
         if isinstance(cell, list):
             self._kinds.update((list, _kind(item)) for item in cell)
             self._kinds.add(list)
-        elif cell is not None and (self._is_typed or str(cell).lower() not in _NOT_MEASURED):
+        elif cell is not None and (self._is_typed or str(cell).lower() not in NOT_MEASURED):
             self._kinds.add(_kind(cell if self._is_typed else _parsed(cell)))
 
     @cached_property
@@ -46,7 +47,7 @@ class ExtraColumn:
             return as_text(cell)
         if self._is_typed or isinstance(cell, list):
             return cell
-        return None if str(cell).lower() in _NOT_MEASURED else _parsed(cell)
+        return None if str(cell).lower() in NOT_MEASURED else _parsed(cell)
 
 
 def as_text(cell: Any) -> str | None:

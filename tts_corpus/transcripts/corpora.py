@@ -56,6 +56,13 @@ LINE_FORMS = (
         columns=("sentence_code", "id", "text"),
     ),
     LineForm("Arabic Speech Corpus", '"file" "text"', r'\s*"([^"]+)" +"((?:(?!" +").)*)"\s*'),
+    LineForm("Quoted pairs", "'file' 'text'", r"\s*'([^']+)' +'((?:(?!' +').)*)'\s*"),
+    LineForm(
+        "Sphinx",
+        "text (id)",
+        rf"(?!\S*[\d_])([^|\t]*[^\s]) \(((?=[A-Za-z]){_ID})\)\s*",
+        columns=("text", "id"),
+    ),
 )
 
 
@@ -74,7 +81,9 @@ class Marks:
 
 _SYLLABLE = "[a-zü:]+[1-6]"
 MARKS = (
-    Marks("Baker's prosody marks", rf"[{_HAN}].*#[1-4]", r"#[1-4]"),
+    Marks("Baker's prosody marks", rf"[{_HAN}].*#[1-4]|[^\W\d]#4\W*$", r"#[1-4]"),
+    Marks("the marks of phrases", r"[A-Za-z]%[.?!]\s*$", r"(?<![^A-Za-z])[/%](?![\w])"),
+    Marks("Sphinx's sentence marks", r"^<s> .* </s>$", r"</?s>"),
     Marks("AISHELL-3's prosody marks", rf"[{_HAN}].*\$\s*$", r"\s*[%$]\s*"),
     Marks(
         "the Pinyin between the characters",
@@ -82,9 +91,15 @@ MARKS = (
         rf" {_SYLLABLE}(?: |$)",
         re.compile(_SYLLABLE).findall,
     ),
+    Marks(
+        "the Pinyin after each character",
+        rf"^(?=.*[{_HAN}])(?:[{_HAN}][(\[]?{_SYLLABLE}|\W)+$",
+        rf"[(\[]?{_SYLLABLE}[)\]]? ?",
+        re.compile(_SYLLABLE).findall,
+    ),
     Marks("the readings in brackets", rf"[{_HAN}々]\([{_KANA}]+\)", rf"(?<=[{_HAN}々])\([{_KANA}]+\)"),
     Marks("JSUT's accent marks", rf"^\^[{_KANA}].*\$$", r"[][#^$]"),
-    Marks("TIMIT's sample numbers", r"^0 \d{3,} \S", r"^\d+ \d+ "),
+    Marks("TIMIT's sample numbers", r"^(?:0 \d{3,}|\d+ \d{5,}) \S", r"^\d+ \d+ "),
 )
 
 # Layouts that the ids give away: the name, the ids, and the columns after the first.

@@ -45,10 +45,10 @@ def join_parts(folder: Path, parts: Iterable[Transcript], options: ReadOptions, 
     utterances = options.hold(joined.utterances(parts))
     found = dict.fromkeys(name for own in joined.columns for name in own)
     columns = ["audio", *(name for name in found if name not in ("id", "audio", "ignore"))]
-    if "speaker" not in columns and (
+    if not all("speaker" in own for own in joined.columns) and (
         speakers := speakers_of_folders(joined.homes, options.folder_speakers, presumed=True)
     ):
-        columns.append("speaker")
+        columns += ["speaker"] * ("speaker" not in columns)
         utterances = options.hold(spoken_by(speakers, utterances))
     joined.warn()
     layout = f"{len(joined.names)} transcripts ({joined.layout})"

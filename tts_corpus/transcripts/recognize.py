@@ -29,6 +29,7 @@ _FEW_ROWS = 3
 _MOST_HEADINGS = 1000
 # Far more than any layout has, and few enough to show in a message.
 _MOST_UNNAMED_COLUMNS = 24
+_NO_SPEAKERS = re.compile("emotion|style|mood|age|mos|score|rating|quality|category|length|chapter|book|take")
 _log = logging.getLogger(__name__)
 
 
@@ -49,7 +50,7 @@ def recognize(table: Table, given: Columns | None) -> tuple[str, Columns]:
         raise NoIdsError(f"{table.path} has no lines of data.")
     else:
         name, columns = _from_evidence(table, rows)
-        name = form.name if form else name
+        name, columns = form.name if form else name, _without_false_speakers(columns, table.headings or ())
     cells = dict(zip(columns, _cells(rows, len(columns)), strict=True))
     if "text" in cells and cells["text"].all_numeric:
         _log.warning(
@@ -62,6 +63,12 @@ def recognize(table: Table, given: Columns | None) -> tuple[str, Columns]:
             table.path,
         )
     return name, columns
+
+
+def _without_false_speakers(columns: Columns, headings: Sequence[str]) -> Columns:
+    """The values decide under headings that we do not know, but some headings surely mean no speakers."""
+    others = {index for index, heading in enumerate(headings) if _NO_SPEAKERS.fullmatch(heading_key(heading))}
+    return tuple("ignore" if name == "speaker" and i in others else name for i, name in enumerate(columns))
 
 
 def _width(fields: Sequence[str]) -> int:

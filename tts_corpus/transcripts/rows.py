@@ -16,7 +16,7 @@ from tts_corpus.transcripts.spans import is_time, read_span, read_time, span_id
 from tts_corpus.transcripts.table import Table
 
 _MOST_WORDS_IN_A_NAME = 6
-_NOT_MEASURED = frozenset({"nan", "na", "n/a", "#n/a", "null", "none", "-"})
+NOT_MEASURED = frozenset({"nan", "na", "n/a", "#n/a", "null", "none", "-"})
 
 
 class Frames(dict[str, int]):
@@ -145,7 +145,7 @@ def _speaker(value: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _seconds(value: str) -> float | None:
-    if value.lower() in _NOT_MEASURED:
+    if value.lower() in NOT_MEASURED:
         return None
     value = unicodedata.normalize("NFKC", value)
     if is_number(value):

@@ -52,10 +52,11 @@ def speakers_of_folders(
 def spoken_by(
     speakers: Mapping[str, str], lines: Iterable[Utterance], homes: Iterable[str] | None = None
 ) -> Iterator[Utterance]:
-    """The lines with the speakers of their folders: ``homes``, or else those of their own paths."""
+    """Lines that name no speaker get that of their folder: ``homes``, or else those of their own paths."""
     given = iter(homes or ())
     for line in lines:
-        line.speaker = speakers.get(next(given) if homes else split_path(line.audio or "")[0])
+        home = next(given) if homes else split_path(line.audio or "")[0]
+        line.speaker = line.speaker or speakers.get(home)
         yield line
 
 

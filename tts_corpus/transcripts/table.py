@@ -84,6 +84,11 @@ def read_table(path: Path, text: Iterable[str], columns: Sequence[str] | None, h
     sample = [line for line in sample if not line.startswith("#")] or sample
     if re.match(r'\s*\[\s*(\{\s*("|$)|$)', sample[0]):
         raise CorpusError(f"{path} is a JSON array. Write one object a line, as jq -c '.[]' does.")
+    if sample[0].strip() == "{":
+        raise NoIdsError(
+            f"{path} is one JSON object. Write one a line: for ids and their texts, "
+            "jq -c 'to_entries[] | {id: .key, text: .value}' does that."
+        )
     if 2 * sum(bool(_JSON_LINE.match(line)) for line in sample) >= len(sample):
         table = json_table(path, lines)
     elif form := find_form(sample):
