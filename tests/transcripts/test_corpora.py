@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -390,9 +391,11 @@ def test_the_text_of_a_clips_json_file_may_be_in_an_inner_object(write):
 
 
 def test_lists_below_a_folders_own_are_named(write, caplog):
-    folder = write({"metadata.csv": "a|Go.", "ben/metadata.csv": "b|Stay."}, "a.wav", "ben/b.wav")
+    folder = write({"metadata.csv": "a|Go.", "ben/metadata.csv": "a|Stay."}, "a.wav", "ben/a.wav")
     assert rows(folder) == [("a", "Go.", None)]
-    assert caplog.messages[0].endswith(f"{folder} {folder / 'ben'}")
+    advised = map(Path, shlex.split(caplog.messages[0].rpartition(": ")[2]))
+    assert [rows(path)[0][1] for path in advised] == ["Go.", "Stay."]
+    assert len(caplog.messages) == 1
 
 
 @pytest.mark.parametrize(

@@ -70,9 +70,9 @@ def _warn_of_lists_below(folder: Path, name: str, tree: Tree) -> None:
     below = [folder / child for child in children if os.path.isfile(folder / child / name)]
     if below := [own for own in below if not (own / "export.json").exists()]:
         _log.warning(
-            "Only %s is read, and not the %s of %d folders below it. To add such a folder, give it as a "
+            "Only %s is read, and not the %s of %d folders below it. To add such a folder, name it as a "
             "further source: %s",
-            *(folder / name, name, len(below), shlex.join(map(str, (folder, below[0])))),
+            *(folder / name, name, len(below), shlex.join(map(str, (folder / name, below[0])))),
         )
 
 

@@ -83,6 +83,8 @@ class Locator:
             for path in (root, *(root + name + os.sep for name in sorted(children)))
             if path not in self.used and any(stem in one.audio for stem in stems_in(path) for one in chosen)
         ]
+        # A folder with a transcript of its own holds other clips, whatever they are called.
+        unused = [path for path in unused if path == root or not os.path.isfile(path + "metadata.csv")]
         names = [relative(one, root) or "./" for one in unused]
         if unused:
             logging.getLogger(__name__).warning(
