@@ -20,7 +20,7 @@ def assert_carried_on(before, after):
     assert {name: {**new[name], **old[name]} if name == "settings" else old[name] for name in CARRIED} == {
         name: new[name] for name in CARRIED
     }
-    for config in ["default", *old["recipes"]]:
+    for config in old["features"]:
         theirs, ours = rows(before, config), rows(after, config)
         assert {clip: {name: ours[clip][name] for name in row} for clip, row in theirs.items()} == theirs
 
@@ -31,7 +31,7 @@ def test_a_released_corpus_gains_a_recipe_and_loses_nothing_silently(tmp_path, c
     assert list(manifest(out)["recipes"]) == [*manifest(RELEASED)["recipes"], "vits"]
     assert column(out, "token_ids", "vits") == column(RELEASED, "token_ids", "hifigan")
     assert all(sum(row["durations"]) == row["num_frames"] for row in rows(out, "vits").values())
-    assert "the config prompts" in caplog.text
+    assert "lacks" not in caplog.text
     assert cli("verify", out).status == 0
 
 
@@ -78,6 +78,16 @@ def test_phones_and_the_lexicon_are_kept_and_the_lexicon_outlives_new_settings(t
     assert_carried_on(first, built(first, tmp_path / "out", recipes="vits"))
     again = built(first, tmp_path / "again", normalizer="lower")
     assert "z z z" in " ".join(column(again, "phones")["c0"])
+
+
+def test_prompts_are_carried_over_and_are_spelt_again_under_new_settings(tmp_path):
+    (tmp_path / "say.txt").write_text("A Quiz.\nWe.\n")
+    first = built(write_files(tmp_path / "in", range(2)), tmp_path / "first", prompts=tmp_path / "say.txt")
+    assert_carried_on(first, built(first, tmp_path / "same", recipes="vits"))
+    lower = built(first, tmp_path / "lower", normalizer="lower", eos=False)
+    letters = manifest(lower)["vocabularies"]["letters"]
+    spelt = ["".join(letters[n] for n in ids) for ids in column(lower, "token_ids", "prompts").values()]
+    assert spelt == ["a quiz.", "we."]
 
 
 def test_spans_are_not_cut_twice(tmp_path):

@@ -89,6 +89,8 @@ def test_each_supervision_is_the_span_and_channel_that_lhotse_loads(tmp_path, fo
     assert len(found) == 3
     for own in segments:
         assert np.array_equal(found[own.id], recording.load_audio(own.channel, own.start, own.duration)[0])
+    origins = [(row["recording"], row["start"]) for row in rows(tmp_path / "out").values()]
+    assert origins == [("talk.wav", pytest.approx(own.start)) for own in segments]
 
 
 def test_custom_fields_give_texts_and_kept_columns(tmp_path):

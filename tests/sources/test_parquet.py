@@ -248,7 +248,7 @@ def test_a_table_of_audio_alone_numbers_its_clips(tmp_path):
 
 
 def test_repeated_ids_are_settled_as_in_a_transcript(tmp_path, caplog):
-    table = clips([0, 0, 1, 2, 3], id=[7, 8, 8, 9].__getitem__)
+    table = clips([0, 0, 1, 2, 3], id="7889".__getitem__)
     source = write_table(tmp_path / "a.parquet", table)
     assert column(built(source, tmp_path / "out"), "text") == {"7": said(0), "9": said(3)}
     assert [(one["line"], one["reason"]) for one in rejections(tmp_path / "out")] == [
@@ -257,6 +257,52 @@ def test_repeated_ids_are_settled_as_in_a_transcript(tmp_path, caplog):
     assert "--columns id=" in caplog.text
     assert_holds(built(source, tmp_path / "stems", columns="id="), range(4))
     assert len(rows(built(source, tmp_path / "numbers", columns="id=row-number"))) == 5
+
+
+@pytest.mark.parametrize("ids", [{}, {"id": lambda n: 7}], ids=["one file name", "a sentence's number"])
+def test_different_audio_under_one_name_is_all_kept_under_ids_that_ignore_order(tmp_path, ids):
+    table = [
+        row | {"audio": row["audio"] | {"path": "audio.wav"}, "text": said(n // 2)}
+        for n, row in enumerate(clips(range(3), **ids))
+    ]
+    first = rows(built(write_table(tmp_path / "a.parquet", [*table, table[0]]), tmp_path / "out"))
+    assert [(row["text"], row["audio"]["bytes"]) for row in first.values()] == [
+        (said(n // 2), wav(n)) for n in range(3)
+    ]
+    assert [(one["line"], one["reason"]) for one in rejections(tmp_path / "out")] == [(4, "duplicate_id")]
+    assert rows(built(write_table(tmp_path / "a.parquet", table[::-1]), tmp_path / "out")) == first
+
+
+def test_two_takes_with_one_id_are_not_called_the_same(tmp_path):
+    table = clips(range(3), id="aab".__getitem__, text=lambda n: "Take.")
+    assert list(rows(built(write_table(tmp_path / "a.parquet", table), tmp_path / "out"))) == ["b"]
+    assert all("differ" in one["detail"] for one in rejections(tmp_path / "out"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "speaker"),
+    [
+        (lambda n: {"__key__": f"c{n}", "json": {"text": said(n), "speaker": "a", "wav": "x.mp3"}}, "a"),
+        (lambda n: {"__key__": f"c{n}", "__url__": "a.tar", "txt": said(n)}, None),
+        (lambda n: {"audio_id": "talk", "segment_id": f"c{n}", "text": f"{said(n)[:-1]} <PERIOD>"}, None),
+    ],
+    ids=["Emilia", "WebDataset", "GigaSpeech"],
+)
+def test_layouts_of_the_hub_need_no_options(tmp_path, cells, speaker):
+    table = [{"mp3": {"bytes": wav(n), "path": None}} | cells(n) for n in range(2)]
+    out = built(write_table(tmp_path / "a.parquet", table), tmp_path / "out")
+    assert_holds(out, range(2))
+    assert rows(out)["c0"].get("speaker") == speaker
+
+
+def test_words_in_ipa_are_not_taken_for_phones_unless_asked(tmp_path, caplog):
+    words = "ðɪs ɪz wʌndɚfəl spiːtʃ"
+    source = write_table(tmp_path / "a.parquet", clips(range(2), phonemes=lambda n: words))
+    row = rows(built(source, tmp_path / "out", keep="phonemes"))["c0"]
+    assert (row["phonemes"], row.get("phones")) == (words, None)
+    advice = caplog.text.partition("give --columns ")[2].split()[0]
+    assert column(built(source, tmp_path / "text", columns=advice), "text")["c0"] == words
+    assert column(built(source, tmp_path / "own", columns="phones=phonemes"), "phones")["c0"] == words.split()
 
 
 def test_equal_stems_are_told_apart_by_speaker_or_split_but_a_clip_is_never_in_two_splits(tmp_path):

@@ -226,13 +226,13 @@ def _audio(clip: _Clip, finder: AudioFinder, row: Row) -> Row:
     path, name = finder.find(source["source"], row["id"], row["speaker"])
     found: Row = {"path": path, "name": name}
     start, end = max(clip.start_seconds, 0), round(clip.start_seconds + clip.seconds, 8)
-    if len(channels := tuple(at for at, own in enumerate(source["channels"]) if own in wanted)) < len(
-        source["channels"]
-    ):
+    if is_span := start > _WHOLE_SECONDS or abs(end - recording["duration"]) > _WHOLE_SECONDS:
+        found |= {"start": start, "end": end}
+    channels = tuple(at for at, own in enumerate(source["channels"]) if own in wanted)
+    if len(channels) < len(source["channels"]):
         found["reference"] = Channels(path, channels, start, clip.seconds).packed()
         found["name"] = f"{row['id'].replace('/', '_')}.wav"
-    elif start > _WHOLE_SECONDS or abs(end - recording["duration"]) > _WHOLE_SECONDS:
-        found |= {"start": start, "end": end}
+        found["recording"] = name if is_span else None  # The reference cuts the span itself.
     return found
 
 

@@ -5,7 +5,9 @@ import os
 import pickle
 import tempfile
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,6 +15,8 @@ import pyarrow as pa
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
+from tts_corpus.hashing import digest_bytes
+from tts_corpus.sources.references import reference_of
 from tts_corpus.sources.source import EXTRA, RECORD, Source
 from tts_corpus.sources.split_names import in_order, our_split, warn_of_unknown
 from tts_corpus.transcripts.ids import repeated, settle_ids
@@ -23,8 +27,11 @@ from tts_corpus.transcripts.spool import Spool
 from tts_corpus.transcripts.tree import Tree, relative
 
 # Records, and the kept columns of the same clips. Beside the cells of RECORD, a record may have a ``fault``,
-# which is the ClipError that rejects it, and a ``folder`` that can tell its id from an equal one.
+# which is the ClipError that rejects it, a ``folder`` that can tell its id from an equal one, and
+# ``has_weak_id`` where different clips may well share that id.
 Batch = tuple[list[Row], Mapping[str, pa.Array]]
+# The digest of the audio of some rows, by their split and line.
+_Sounds = dict[tuple[str, int], str]
 
 _SAID = ("text", "phones", "speaker", "language", "frame_counts", "start", "end")
 
@@ -37,11 +44,9 @@ class ListedSource(Source):
         weakref.finalize(self, self._file.close)
         self._kept = pa.schema([])
         self._offsets = {name: list(map(self._write, splits[name])) for name in in_order(splits)}
-        twins = repeated((row["id"], _said(row)) for name in self._offsets for row in self._rows(name))
-        listed = [
-            Transcript(Path(name), "", (), Spool(self._utterances(name, twins)), []) for name in self._offsets
-        ]
-        self._settled = dict(zip(self._offsets, settle_ids(listed, Spool, shared_audio=True), strict=True))
+        self._settled = self._settle({})
+        if sounds := self._different_sounds():
+            self._settled = self._settle(sounds)
         self.size, self.rejected, names = 0, list[Rejection](), set()
         for name, transcript in self._settled.items():
             prefix = f"{name}: " * (len(splits) > 1)
@@ -99,9 +104,35 @@ class ListedSource(Source):
     def _rows(self, name: str) -> Iterator[Row]:
         return (row for rows, _ in self._read(name) for row in rows if row["id"])
 
-    def _utterances(self, name: str, twins: set[int]) -> Iterator[Utterance]:
+    def _settle(self, sounds: _Sounds) -> dict[str, Transcript]:
+        twins = repeated((row["id"], _said(row)) for name in self._offsets for row in self._rows(name))
+        listed = [
+            Transcript(Path(name), "", (), Spool(self._utterances(name, twins, sounds)), [])
+            for name in self._offsets
+        ]
+        return dict(zip(self._offsets, settle_ids(listed, Spool, shared_audio=True), strict=True))
+
+    def _different_sounds(self) -> _Sounds:
+        """For the rows that share an id, and yet hold different audio. No other row's audio is read."""
+        clashing = {own.id for transcript in self._settled.values() for own in transcript.rejected}
+        groups = defaultdict[str, _Sounds](dict)
+        for name, transcript in self._settled.items() if clashing else ():
+            ids = {own.line: own.id for own in transcript.rejected}
+            ids |= {own.line: own.id for own in transcript.utterances if own.id in clashing}
+            for row in self._rows(name):
+                if (clip_id := ids.get(row["line"])) and row.get("reference"):
+                    with suppress(ClipError):  # The build reports audio that cannot be read.
+                        groups[clip_id][name, row["line"]] = digest_bytes(reference_of(row).read())
+        different = (group for group in groups.values() if len(set(group.values())) > 1)
+        return {place: digest for group in different for place, digest in group.items()}
+
+    def _utterances(self, name: str, twins: set[int], sounds: _Sounds) -> Iterator[Utterance]:
         for row in self._rows(name):
             said, folder = _said(row), row.get("folder")
+            if sound := sounds.get((name, row["line"])):
+                clip_id = f"{row['id']}-{sound[:12]}" if row.get("has_weak_id") else row["id"]
+                yield Utterance(clip_id, row["line"], None, f"{said} {sound}")
+                continue
             # The split stands in for a folder, unless that would let one clip be both trained and tested on.
             if folder is not None and not folder.startswith("/") and hash((row["id"], said)) not in twins:
                 folder = f"{name}/{folder}"

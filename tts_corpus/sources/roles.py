@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.sources.cells import is_binary, is_list
-from tts_corpus.transcripts.columns import heading_columns
+from tts_corpus.transcripts.columns import heading_columns, heading_key
 
 # A column, or a column of records and one of its fields.
 Leaf = tuple[str, ...]
@@ -60,6 +60,7 @@ _FITS: Mapping[str, Callable[[pa.DataType], bool]] = {
     "end": _is_number,
 }
 _SPAN = ("start", "end")
+_WORDS = {"text", "raw_text", "phones"}
 
 
 @dataclass(frozen=True)
@@ -73,10 +74,12 @@ class Roles:
     leaves: Mapping[str, Leaf]
     shown: Sequence[str]
     unused: Sequence[str]
-    numbered: bool
+    given: Mapping[str, str]  # By --columns.
 
 
-def find_roles(schema: pa.Schema, columns: str | Sequence[str] | None, where: str) -> Roles:
+def find_roles(
+    schema: pa.Schema, columns: str | Sequence[str] | None, where: str, *, phones_are_words: bool = False
+) -> Roles:
     """Raises CorpusError, or OptionError for ``columns``, with a list of the columns that there are."""
     kinds: dict[Leaf, pa.DataType] = {(field.name,): field.type for field in schema}
     for field in schema:
@@ -86,11 +89,10 @@ def find_roles(schema: pa.Schema, columns: str | Sequence[str] | None, where: st
         f"{where} has the columns " + ", ".join(f"{f.name} ({_described(f.type)})" for f in schema) + "."
     )
     given = parse_roles(columns, schema.names, listing)
-    numbered = given.get("id") == ROW_NUMBER
     by_name = {".".join(leaf): leaf for leaf in kinds}
     leaves: dict[str, Leaf] = {}
     for role, name in given.items():
-        if not name or (role == "id" and numbered):
+        if not name or (role, name) == ("id", ROW_NUMBER):
             continue
         if name not in by_name:
             close = "".join(f" Did you mean {one}?" for one in difflib.get_close_matches(name, by_name, 1))
@@ -101,6 +103,9 @@ def find_roles(schema: pa.Schema, columns: str | Sequence[str] | None, where: st
     if "audio" not in given and (own := _audio_by_type(schema, listing)):
         leaves["audio"] = (own,)
     file = _by_heading(schema, given, leaves)
+    leaves = _in_a_record(schema, given, leaves) | leaves
+    if phones_are_words and "phones" in leaves:
+        leaves.setdefault("text", leaves.pop("phones"))
     if "audio" not in leaves and "id" not in leaves:
         raise CorpusError(f"Found no column of audio. {listing} Name it, as in --columns audio=NAME.")
     shown = [
@@ -112,12 +117,13 @@ def find_roles(schema: pa.Schema, columns: str | Sequence[str] | None, where: st
         leaves |= _audio_leaves(audio, kinds, listing)
     used = {leaf[0] for leaf in leaves.values() if len(leaf) == 1} | set((audio or ())[:1])
     unused = [name for name in schema.names if name not in used and not name.startswith("__index_level_")]
-    return Roles(leaves | ({"file": (file,)} if file else {}), shown, unused, numbered)
+    return Roles(leaves | ({"file": (file,)} if file else {}), shown, unused, given)
 
 
 def warn_if_silent(roles: Roles, schema: pa.Schema) -> None:
     texts = [name for name in roles.unused if _is_text(schema.field(name).type)]
-    if texts and {"text", "raw_text", "phones"}.isdisjoint(roles.leaves):
+    texts = [name for name in texts if not name.startswith("__")]
+    if texts and _WORDS.isdisjoint(roles.leaves):
         logging.getLogger(__name__).warning(
             "No column is named like a text, so the clips have none. If it is one of %s, say which, as in "
             "--columns text=%s.",
@@ -186,7 +192,11 @@ def _by_heading(schema: pa.Schema, given: Mapping[str, str], leaves: dict[str, L
         is_weak = field.name.lower() in _WEAK_IDS and "audio" in leaves
         if role in _FITS and _FITS[role](field.type) and not is_weak and (field.name,) not in leaves.values():
             names.append(field.name)
+    if "segmentid" in map(heading_key, names):  # Then audio_id names the recording that it was cut from.
+        names = [name for name in names if heading_key(name) != "audioid"]
     found = {role: name for role, name in zip(heading_columns(names), names, strict=True) if role in _FITS}
+    if "txt" in schema.names and _is_text(schema.field("txt").type) and _WORDS.isdisjoint(found):
+        found["text"] = "txt"  # WebDataset names a column after its files' extension.
     if "split" in schema.names and _is_label(schema.field("split").type):
         found["split"] = "split"
     file = found.get("audio") if "audio" in leaves else None
@@ -194,6 +204,25 @@ def _by_heading(schema: pa.Schema, given: Mapping[str, str], leaves: dict[str, L
         if role not in given:
             leaves.setdefault(role, (name,))
     return file if file and _is_text(schema.field(file).type) else None
+
+
+def _in_a_record(schema: pa.Schema, given: Mapping[str, str], leaves: Mapping[str, Leaf]) -> dict[str, Leaf]:
+    """The roles in the column of records that has the text, such as the json of a WebDataset."""
+    homes = {leaves[role][0] for role in _WORDS & leaves.keys()}
+    for field in schema:
+        if pa.types.is_struct(field.type) and (field.name in homes or not (homes or "text" in given)):
+            roles = zip(heading_columns([own.name for own in field.type]), field.type, strict=True)
+            found: dict[str, Leaf] = {
+                role: (field.name, own.name)
+                for role, own in roles
+                if role in (*_WORDS, "speaker", "language")
+                and role not in given
+                and _FITS[role](own.type)
+                and (field.name, own.name) not in leaves.values()
+            }
+            if homes or not _WORDS.isdisjoint(found):
+                return found
+    return {}
 
 
 def _audio_leaves(audio: Leaf, kinds: Mapping[Leaf, pa.DataType], listing: str) -> dict[str, Leaf]:

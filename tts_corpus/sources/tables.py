@@ -1,11 +1,14 @@
 """TableSource: clips from Arrow tables, whether those come from Parquet, a saved dataset or Python."""
 
+import logging
 import math
 import posixpath
+import re
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from typing import Any, Self
 
 import pyarrow as pa
@@ -19,6 +22,7 @@ from tts_corpus.sources.listed import AudioFinder, Batch, ListedSource
 from tts_corpus.sources.references import AudioReference
 from tts_corpus.sources.roles import ROW_NUMBER, Leaf, Roles, find_roles, hf_features, warn_if_silent
 from tts_corpus.sources.split_names import our_split
+from tts_corpus.transcripts.evidence import Cells
 from tts_corpus.transcripts.names import split_path, stem_of
 from tts_corpus.transcripts.spans import span_id
 
@@ -26,6 +30,9 @@ from tts_corpus.transcripts.spans import span_id
 Held = AudioReference | ClipError | None
 
 _TIMES = ("seconds", "start", "end")
+# GigaSpeech writes its punctuation as words, which nobody says.
+_MARKS = {"COMMA": ",", "PERIOD": ".", "QUESTIONMARK": "?", "EXCLAMATIONPOINT": "!"}
+_NAMED_MARK = re.compile(f" ?<({'|'.join(_MARKS)})>")
 
 
 class TablePart(ABC):
@@ -69,6 +76,7 @@ class TableSource(ListedSource):
         self._finder = cache(lambda homes: AudioFinder(homes, options.audio_dir))
         self._is_split = len(parts) > 1 or our_split(next(iter(parts))) != "train"
         self.columns, self.extra_columns = [], []
+        self._phones_are_words: bool | None = None
         warn_if_silent(find_roles(first.schema, options.columns, first.label), first.schema)
         advice = (
             "If they are different clips, take the ids from another column with --columns id=NAME, from the "
@@ -107,16 +115,19 @@ class TableSource(ListedSource):
         lines, keep = count(1), self._options.keep
         for part in parts:
             roles = find_roles(part.schema, self._options.columns, part.label)
+            batches = part.read(roles, _kept(roles, part.schema, keep), self._scratch)
+            if (first := next(batches, None)) is None:
+                continue
+            if self._phones_are_words is None:
+                self._phones_are_words = _phones_are_words(first[0], roles, part.label)
+            if self._phones_are_words:
+                roles = find_roles(part.schema, self._options.columns, part.label, phones_are_words=True)
             self.columns = list(dict.fromkeys([*self.columns, *roles.shown]))
             self.extra_columns = list(dict.fromkeys([*self.extra_columns, *roles.unused]))
-            kept = [name for name in roles.unused if name in keep or "all" in keep]
-            heavy = [name for name in kept if _holds_bytes(part.schema.field(name).type)]
-            if name := next((name for name in heavy if name in keep), None):
-                raise OptionError(f"The column {name} holds bytes or audio, which --keep cannot store.")
-            kept = [name for name in kept if name not in heavy]
+            kept = _kept(roles, part.schema, keep)
             labels = {name: own.get("names") for name, own in hf_features(part.schema).items()}
             light = {role: leaf for role, leaf in roles.leaves.items() if role not in ("content", "rate")}
-            for table, held in part.read(roles, kept, self._scratch):
+            for table, held in chain([first], batches):
                 columns = {role: _named(table, leaf, labels).to_pylist() for role, leaf in light.items()}
                 for role in (
                     role for role in _TIMES if role in light and light[role][-1].lower().endswith("ms")
@@ -133,8 +144,10 @@ class TableSource(ListedSource):
     def _record(self, cells: Row, held: Held, roles: Roles, part: TablePart, split: str, line: int) -> Row:
         written = _label(cells.get("path")) or _label(cells.get("file"))
         own_id = _label(cells.get("id"))
-        stem = stem_of(written.split("::")[0]) if written and not roles.numbered else None
+        stem = stem_of(written.split("::")[0]) if written and roles.given.get("id") != ROW_NUMBER else None
         row: Row = said_in(cells) | {"line": line, "id": own_id or stem or f"{split}-{line:06d}"}
+        # A number often counts sentences, as in FLEURS, or starts again in each split.
+        row["has_weak_id"] = not own_id or not isinstance(cells["id"], str)
         if not self._is_split and (own := _label(cells.get("split"))):
             row["split"] = own
         try:
@@ -162,10 +175,39 @@ class TableSource(ListedSource):
         return row
 
 
+def _kept(roles: Roles, schema: pa.Schema, keep: Sequence[str]) -> list[str]:
+    heavy = [name for name in roles.unused if _holds_bytes(schema.field(name).type)]
+    if name := next((name for name in heavy if name in keep), None):
+        raise OptionError(f"The column {name} holds bytes or audio, which --keep cannot store.")
+    return [name for name in roles.unused if (name in keep or "all" in keep) and name not in heavy]
+
+
+def _phones_are_words(table: pa.Table, roles: Roles, where: str) -> bool:
+    """Whether spaces part words in the column that is named like phones. Each word would become a token."""
+    if "phones" not in roles.leaves or "phones" in roles.given:
+        return False
+    values = column_at(table, roles.leaves["phones"]).to_pylist()
+    cells = Cells([own for own in values if isinstance(own, str)])
+    if cells.empty or not cells.ipa_words or cells.surely_phones:
+        return False
+    name = ".".join(roles.leaves["phones"])
+    logging.getLogger(__name__).warning(
+        "%s: the column %r holds whole words in IPA, not phones between spaces, and is %s",
+        where,
+        name,
+        f"not used. To read it as text, give --columns {shlex.quote('text=' + name)}"
+        if "text" in roles.leaves
+        else "read as the text, with a token for each letter.",
+    )
+    return True
+
+
 def said_in(cells: Row) -> Row:
     """The cells of a record that say what is said, from those of each role, read as a transcript's are."""
     raw = (_label(cells["raw_text"]) or "") if "raw_text" in cells else None
     text = (_label(cells["text"]) or raw or "") if "text" in cells else raw
+    if text and "<" in text:
+        text = _NAMED_MARK.sub(lambda found: _MARKS[found[1]], text)
     phones, seconds, durations = (cells.get(role) for role in ("phones", "seconds", "durations"))
     if isinstance(phones, str):
         is_braced = (phones := phones.strip()).startswith("{") and phones.endswith("}")

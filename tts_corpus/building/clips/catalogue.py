@@ -1,7 +1,7 @@
 """The stages from a source to the clips that a corpus will hold. No features are computed here."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -23,8 +23,10 @@ from tts_corpus.building.clips.spelling import spelling, text_settings
 from tts_corpus.building.clips.splits import TRAIN, Splits, assign_splits, split_names, split_rules
 from tts_corpus.building.clips.table import ClipTable
 from tts_corpus.building.clips.timings import with_timings
+from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, Rejection
 from tts_corpus.format.columns import Column
+from tts_corpus.format.manifest import PROMPTS
 from tts_corpus.options.settings import Settings
 from tts_corpus.sources.source import in_batches
 from tts_corpus.sources.transcripts import record_of
@@ -84,7 +86,11 @@ class Catalogue:
 
         self._clips = clips
         self._numbering.warn_of_odd_ids(clips)
-        self._prompts = self._read_prompts(options.prompts) if options.prompts and clips else ClipTable.of([])
+        self._prompts = ClipTable.of([])
+        if clips and options.prompts:
+            self._prompts = self._read_prompts(options.prompts)
+        elif clips and intake.built and PROMPTS in intake.built.manifest.features:
+            self._prompts = self._inherited_prompts(intake.built, has_same_tokens=bool(stored))
         if text.tokens and (silent := int((~clips.filled("symbols")).sum())):
             logging.getLogger(__name__).warning(
                 "%d of %d clips have audio but no text, so their rows have no tokens.", silent, len(clips)
@@ -113,10 +119,22 @@ class Catalogue:
             raise CorpusError("Prompts need tokens, and this corpus has no text.")
         transcript = read_prompts(path, encoding=self._options.encoding)
         records = in_batches(record_of(utterance, "test") for utterance in transcript.utterances)
+        prompts = self._spelt(from_records(records, self._options.language))
+        return self._checked(prompts, path.name, transcript.rejected)
+
+    def _inherited_prompts(self, corpus: Reader, *, has_same_tokens: bool) -> ClipTable:
+        prompts = from_records(stored_tokens.stored_prompts(corpus), self._options.language)
+        if has_same_tokens:
+            return self._checked(
+                stored_tokens.with_stored_symbols(prompts, corpus.manifest, self.text), PROMPTS
+            )
+        return self._checked(self._spelt(prompts), PROMPTS)
+
+    def _spelt(self, prompts: ClipTable) -> ClipTable:
         labels = set() if self.text.marks else set(chain.from_iterable(self._clips.values("symbols")))
-        prompts = spelling(self.text, labels).run(from_records(records, self._options.language))
+        return spelling(self.text, labels).run(prompts)
+
+    def _checked(self, prompts: ClipTable, origin: str, unread: Sequence[Rejection] = ()) -> ClipTable:
         prompts = self._numbering.checked(prompts)
-        rejected = (*transcript.rejected, *prompts.rejected)
-        return replace(
-            prompts, rejected=tuple(replace(r, detail=f"{path.name}: {r.detail}") for r in rejected)
-        )
+        rejected = (replace(own, detail=f"{origin}: {own.detail}") for own in (*unread, *prompts.rejected))
+        return replace(prompts, rejected=tuple(rejected))

@@ -53,7 +53,7 @@ def warn_of_what_stays_behind(before: Manifest, after: Manifest) -> None:
     if lost:
         _log.warning(
             "Of the source corpus, this one lacks %s. The options that made them bring them back, such as "
-            "--alignments, --array or --prompts.",
+            "--alignments, --array or --codec.",
             ", ".join(dict.fromkeys(lost)),
         )
 

@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import eq
 from pathlib import Path
@@ -20,13 +21,15 @@ from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import OptionError
 from tts_corpus.format.arrow import Row
 from tts_corpus.format.columns import COLUMNS, GUIDE, array_column
-from tts_corpus.format.manifest import Manifest
+from tts_corpus.format.manifest import PROMPTS, Manifest
 from tts_corpus.options.arrays import ArraySpec
 from tts_corpus.options.groups import Options
 from tts_corpus.options.settings import Settings
 from tts_corpus.sources.built import STORED
+from tts_corpus.sources.source import in_batches
 from tts_corpus.text.front_end import TextSettings
 
+_TOKEN_IDS = f"{STORED}token_ids"
 _TIMES = pa.list_(pa.float64())
 
 
@@ -56,18 +59,12 @@ def with_stored_tokens(
 ) -> ClipTable:
     """In place of spelling and timing the clips."""
     before = manifest.settings
-    vocabulary = manifest.vocabularies.get(before.tokens or "", [])
     if not clips.has(f"{STORED}token_ends") and (options.trim_pauses or options.drop_empty_tokens):
         raise OptionError("--trim-pauses and --drop-empty-tokens need durations. Give --alignments.")
 
     def restore(clip: Row) -> Row:
-        ids, ends, span, phones = (
-            clip[STORED + name] for name in ("token_ids", "token_ends", "span", "phones")
-        )
-        suffix = f"_{clip['speaker']}" * before.speaker_phones
-        symbols = [
-            vocabulary[number].removesuffix(suffix) for number in ids[: len(ids) - before.eos].tolist()
-        ]
+        ends, span, phones = (clip[STORED + name] for name in ("token_ends", "span", "phones"))
+        symbols = _stored_symbols(clip, manifest)
         if not len(ends):
             return {"symbols": symbols, "phones": phones}
         timing = Timing(tuple(symbols), np.array(ends), (span[0], span[1]) if len(span) else None)
@@ -83,6 +80,28 @@ def with_stored_tokens(
     reads = ["speaker", *(STORED + name for name in ("token_ids", "token_ends", "span", "phones"))]
     with_letters = spelling(replace(text, marks=False)).run(clips)
     return Stage("Reading stored tokens", reads, each(restore), writes).run(with_letters)
+
+
+def stored_prompts(corpus: Reader) -> Iterator[pa.Table]:
+    """The corpus's prompts, as the records of a source."""
+    groups = (group for shard in corpus.shards(PROMPTS) for group in corpus.groups(shard))
+    rows = enumerate((row for group in groups for row in group.to_pylist()), 1)
+    records = (row | {"line": line, "split": "test", _TOKEN_IDS: row["token_ids"]} for line, row in rows)
+    return in_batches(records, {_TOKEN_IDS: pa.list_(pa.int32())})
+
+
+def with_stored_symbols(prompts: ClipTable, manifest: Manifest, text: TextSettings) -> ClipTable:
+    """In place of spelling the prompts."""
+    restore = each(lambda prompt: {"symbols": _stored_symbols(prompt, manifest)})
+    stage = Stage("Reading stored tokens", ["speaker", _TOKEN_IDS], restore, {"symbols": SYMBOLS})
+    return stage.run(spelling(replace(text, marks=False)).run(prompts))
+
+
+def _stored_symbols(clip: Row, manifest: Manifest) -> list[str]:
+    text, ids = manifest.settings, clip[_TOKEN_IDS]
+    vocabulary = manifest.vocabularies.get(text.tokens or "", [])
+    suffix = f"_{clip['speaker']}" * text.speaker_phones
+    return [vocabulary[number].removesuffix(suffix) for number in ids[: len(ids) - text.eos].tolist()]
 
 
 def stored_arrays(corpus: Reader, settings: Settings) -> tuple[ArraySpec, ...]:
