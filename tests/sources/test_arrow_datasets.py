@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import tts_corpus as tc
-from tests.sources.made import assert_holds, built, clips, column, rows, said, wav, write_files
+from tests.sources.made import assert_holds, built, clips, column, rows, said, wav, write_files, write_table
 from tts_corpus.options.groups import Options
 from tts_corpus.sources.kinds import open_source
 
@@ -142,9 +142,10 @@ def test_audio_on_disk_is_not_copied_and_a_copy_of_other_audio_is_removed(tmp_pa
 
 
 @pytest.mark.slow
-def test_workers_read_a_dataset_that_is_only_in_memory_and_a_rebuild_reuses_it(tmp_path):
-    assert_holds(built(dataset(range(8)), tmp_path / "out", jobs=2, shard_mb=0.04), range(8))
-    assert tc.build(dataset(range(9)).shuffle(seed=2), tmp_path / "out").computed == 1
+def test_workers_read_parquet_and_a_dataset_in_memory_and_a_rebuild_reuses_both(tmp_path):
+    table = write_table(tmp_path / "clips.parquet", clips(range(8)), row_group_size=5)
+    assert_holds(built([table, dataset(range(8, 12))], tmp_path / "out", jobs=2, shard_mb=0.04), range(12))
+    assert tc.build([table, dataset(range(8, 13)).shuffle(seed=2)], tmp_path / "out").computed == 1
 
 
 def test_another_object_is_refused(tmp_path):

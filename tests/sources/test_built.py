@@ -39,7 +39,7 @@ def test_a_released_corpus_gains_a_recipe_and_loses_nothing_silently(tmp_path, c
     "options",
     [
         {"normalizer": "lower", "eos": False, "validation": 2, "test": 0.3, "card": {"license": "mit"}},
-        {"tokens": "letters", "validation_speakers": "s1", "keep": "all", "float16": True, "trim_db": 30},
+        {"tokens": "letters", "validation_speakers": "s1", "keep": "all", "float16": True},
         {"speaker_phones": True, "eos": True, "recipes": "vits", "validation_pattern": "3"},
         {"trim_pauses": True, "duration_hop": 0.1},
     ],

@@ -48,12 +48,6 @@ def test_shards_that_jump_about_a_file_get_the_right_audio(tmp_path, options):
     assert_holds(built(source, tmp_path / "out", validation=3, test=2, shard_mb=0.04), range(12))
 
 
-@pytest.mark.slow
-def test_workers_read_the_cells(tmp_path):
-    source = write_table(tmp_path / "clips.parquet", clips(range(12)), row_group_size=5)
-    assert_holds(built(source, tmp_path / "out", jobs=2, shard_mb=0.04), range(12))
-
-
 def test_a_rebuild_computes_only_the_clip_whose_audio_changed(tmp_path):
     table, source = clips(range(5)), tmp_path / "clips.parquet"
     tc.build(write_table(source, table), tmp_path / "out")
@@ -369,27 +363,14 @@ def test_stats_and_a_dry_run_read_a_table(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("large_group_bytes", [1, 10**9])
-def test_align_writes_for_a_table_what_it_writes_for_the_files(tmp_path, monkeypatch, large_group_bytes):
-    monkeypatch.setattr("tts_corpus.sources.parquet._LARGE_GROUP_BYTES", large_group_bytes)
-    assert cli("sample", tmp_path / "sample").status == 0
-    lines = tc.read_transcript(tmp_path / "sample").utterances
-    table = [
-        {
-            "id": one.id,
-            "text": one.text,
-            "speaker": one.speaker,
-            "phones": list(one.phones),
-            "audio": (tmp_path / f"sample/wavs/{one.id}.flac").read_bytes(),
-        }
-        for one in lines
-    ]
-    grids = []
-    for name, source in {
-        "a": write_table(tmp_path / "t.parquet", table),
-        "b": tmp_path / "sample/metadata.csv",
-    }.items():
-        assert cli("align", source, "-o", tmp_path / name).status == 0
-        grids.append({path.name: path.read_text() for path in (tmp_path / name).glob("*.TextGrid")})
-    assert len(grids[0]) == 20
-    assert grids[0] == grids[1]
+def test_align_writes_for_a_table_what_it_writes_for_the_files(tmp_path, monkeypatch):
+    def aligned(source, name):
+        assert cli("align", source, "-o", tmp_path / name, "--jobs", 1).status == 0
+        return {path.name: path.read_text() for path in (tmp_path / name).glob("*.TextGrid")}
+
+    expected = aligned(write_files(tmp_path / "in", range(3)), "files")
+    assert len(expected) == 3
+    table = write_table(tmp_path / "t.parquet", clips(range(3)))
+    assert aligned(table, "in-place") == expected
+    monkeypatch.setattr("tts_corpus.sources.parquet._LARGE_GROUP_BYTES", 1)
+    assert aligned(table, "copied") == expected

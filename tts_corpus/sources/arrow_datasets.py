@@ -44,17 +44,18 @@ class ArrowPart(TablePart):
                 own = rates[len(held) : len(held) + len(cells)]
                 ranges = files.ranges(cells, own)
                 for at, is_filled in enumerate(arrow.is_valid(cells).tolist()):
-                    try:
-                        held.append(
-                            None
-                            if not is_filled
-                            else ranges[at]
-                            if ranges
-                            else scratch.add(file_bytes(cells[at], own[at]))
-                        )
-                    except ClipError as error:
-                        held.append(error)
+                    if not is_filled:
+                        held.append(None)
+                    else:
+                        held.append(ranges[at] if ranges else _copied(cells[at], own[at], scratch))
             yield table, held or [None] * len(table)
+
+
+def _copied(cell: pa.Scalar, sample_rate: int | None, scratch: Scratch) -> Held:
+    try:
+        return scratch.add(file_bytes(cell, sample_rate))
+    except ClipError as error:
+        return error
 
 
 class DatasetSource(TableSource):

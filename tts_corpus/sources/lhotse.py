@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, count, islice
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from tts_corpus.format.arrow import Row
 from tts_corpus.options.groups import Options
 from tts_corpus.sources.cells import wav_bytes
 from tts_corpus.sources.lhotse_files import Manifests, entries, find_manifests
-from tts_corpus.sources.listed import AudioFinder, Batch, ListedSource
+from tts_corpus.sources.listed import AudioFinder, Batch, ListedSource, with_held_out
 from tts_corpus.sources.references import AudioReference
 from tts_corpus.sources.roles import parse_roles
 from tts_corpus.sources.source import BATCH_ROWS
@@ -87,14 +87,7 @@ class LhotseSource(ListedSource):
     def open(cls, location: Any, options: Options) -> Self | None:
         if not (splits := find_manifests(location)):
             return None
-        for split in ("validation", "test"):
-            if path := getattr(options, f"{split}_transcript"):
-                if not (more := find_manifests(path)):
-                    raise OptionError(
-                        f"--{split}-transcript {path} must be a Lhotse manifest, as the source is."
-                    )
-                splits.setdefault(split, []).extend(chain.from_iterable(more.values()))
-        return cls(splits, options)
+        return cls(with_held_out(splits, options, find_manifests, "a Lhotse manifest"), options)
 
     def _read_split(self, manifests: Sequence[Manifests]) -> Iterator[Batch]:
         lines, keep = count(1), self._options.keep
@@ -207,9 +200,8 @@ def _audio(clip: _Clip, finder: AudioFinder, row: Row) -> Row:
         )
     if not (clip.start_seconds >= -_WHOLE_SECONDS and 0 < clip.seconds < math.inf):
         raise ClipError("bad_span", f"it starts at {clip.start_seconds} s and lasts {clip.seconds} s")
-    wanted = (clip.channel if isinstance(clip.channel, list) else [clip.channel]) or recording["sources"][0][
-        "channels"
-    ]
+    wanted = clip.channel if isinstance(clip.channel, list) else [clip.channel]
+    wanted = wanted or recording["sources"][0]["channels"]
     # Where each microphone has a file of its own, the first is used.
     source = next((own for own in recording["sources"] if wanted[0] in own["channels"]), None)
     if source is None:

@@ -6,16 +6,19 @@ import pickle
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import pyarrow as pa
 
-from tts_corpus.errors import ClipError, CorpusError, Rejection
+from tts_corpus.errors import ClipError, CorpusError, OptionError, Rejection
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
 from tts_corpus.hashing import digest_bytes
+from tts_corpus.options.groups import Options
 from tts_corpus.sources.references import reference_of
 from tts_corpus.sources.source import EXTRA, RECORD, Source
 from tts_corpus.sources.split_names import in_order, our_split, warn_of_unknown
@@ -32,6 +35,7 @@ from tts_corpus.transcripts.tree import Tree, relative
 Batch = tuple[list[Row], Mapping[str, pa.Array]]
 # The digest of the audio of some rows, by their split and line.
 _Sounds = dict[tuple[str, int], str]
+_Part = TypeVar("_Part")
 
 _SAID = ("text", "phones", "speaker", "language", "frame_counts", "start", "end")
 
@@ -154,6 +158,24 @@ class ListedSource(Source):
 
 def _said(row: Row) -> int:
     return hash(repr([row.get(name) for name in _SAID]))
+
+
+def with_held_out(
+    splits: Mapping[str, Sequence[_Part]],
+    options: Options,
+    find: Callable[[Path], Mapping[str, Sequence[_Part]] | None],
+    kind: str,
+) -> dict[str, Sequence[_Part]]:
+    """With all that ``find`` finds where --validation-transcript and --test-transcript point."""
+    whole = dict(splits)
+    for split in ("validation", "test"):
+        if path := getattr(options, f"{split}_transcript"):
+            if not (more := find(path)):
+                raise OptionError(
+                    f"--{split}-transcript {path} must be of the same kind as the source: {kind}."
+                )
+            whole[split] = [*whole.get(split, ()), *chain.from_iterable(more.values())]
+    return whole
 
 
 class AudioFinder:

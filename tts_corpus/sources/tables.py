@@ -18,7 +18,7 @@ from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
 from tts_corpus.options.groups import Options
 from tts_corpus.sources.cells import Scratch, is_binary, is_list
-from tts_corpus.sources.listed import AudioFinder, Batch, ListedSource
+from tts_corpus.sources.listed import AudioFinder, Batch, ListedSource, with_held_out
 from tts_corpus.sources.references import AudioReference
 from tts_corpus.sources.roles import ROW_NUMBER, Leaf, Roles, find_roles, hf_features, warn_if_silent
 from tts_corpus.sources.split_names import our_split
@@ -98,18 +98,7 @@ class TableSource(ListedSource):
 
     @classmethod
     def of(cls, parts: Parts, options: Options) -> Self:
-        """With the tables that --validation-transcript and --test-transcript name."""
-        for split in ("validation", "test"):
-            if path := getattr(options, f"{split}_transcript"):
-                if (more := cls.parts(path, options)) is None:
-                    raise OptionError(
-                        f"--{split}-transcript {path} must be of the same kind as the source: {cls.layout}."
-                    )
-                parts = {
-                    **parts,
-                    split: [*parts.get(split, ()), *(one for own in more.values() for one in own)],
-                }
-        return cls(parts, options)
+        return cls(with_held_out(parts, options, lambda path: cls.parts(path, options), cls.layout), options)
 
     def _read_split(self, split: str, parts: Sequence[TablePart]) -> Iterator[Batch]:
         lines, keep = count(1), self._options.keep
