@@ -67,12 +67,14 @@ def test_a_corpus_built_from_a_corpus_is_the_same_and_computes_nothing(tmp_path,
 @pytest.mark.slow
 def test_phones_and_the_lexicon_are_kept_and_the_lexicon_outlives_new_settings(tmp_path):
     (tmp_path / "words.txt").write_text("zero z z z\n")
+    (tmp_path / "say.txt").write_text("Hello.\n")
     first = built(
         write_files(tmp_path / "in", range(3)),
         tmp_path / "first",
         g2p="espeak",
         language="en-us",
         lexicon=tmp_path / "words.txt",
+        prompts=tmp_path / "say.txt",
     )
     shutil.rmtree(tmp_path / "in")
     assert_carried_on(first, built(first, tmp_path / "out", recipes="vits"))

@@ -29,7 +29,7 @@ from tts_corpus.sources.built import STORED
 from tts_corpus.sources.source import in_batches
 from tts_corpus.text.front_end import TextSettings
 
-_TOKEN_IDS = f"{STORED}token_ids"
+_TOKEN_IDS, _PHONES = f"{STORED}token_ids", f"{STORED}phones"
 _TIMES = pa.list_(pa.float64())
 
 
@@ -86,14 +86,22 @@ def stored_prompts(corpus: Reader) -> Iterator[pa.Table]:
     """The corpus's prompts, as the records of a source."""
     groups = (group for shard in corpus.shards(PROMPTS) for group in corpus.groups(shard))
     rows = enumerate((row for group in groups for row in group.to_pylist()), 1)
-    records = (row | {"line": line, "split": "test", _TOKEN_IDS: row["token_ids"]} for line, row in rows)
-    return in_batches(records, {_TOKEN_IDS: pa.list_(pa.int32())})
+    records = (
+        row | {"line": line, "split": "test", _TOKEN_IDS: row["token_ids"], _PHONES: row.get("phones")}
+        for line, row in rows
+    )
+    return in_batches(records, {_TOKEN_IDS: pa.list_(pa.int32()), _PHONES: SYMBOLS})
 
 
 def with_stored_symbols(prompts: ClipTable, manifest: Manifest, text: TextSettings) -> ClipTable:
     """In place of spelling the prompts."""
-    restore = each(lambda prompt: {"symbols": _stored_symbols(prompt, manifest)})
-    stage = Stage("Reading stored tokens", ["speaker", _TOKEN_IDS], restore, {"symbols": SYMBOLS})
+    restore = each(lambda prompt: {"symbols": _stored_symbols(prompt, manifest), "phones": prompt[_PHONES]})
+    stage = Stage(
+        "Reading stored tokens",
+        ["speaker", _TOKEN_IDS, _PHONES],
+        restore,
+        {"symbols": SYMBOLS, "phones": SYMBOLS},
+    )
     return stage.run(spelling(replace(text, marks=False)).run(prompts))
 
 
