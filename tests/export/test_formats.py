@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tts_corpus as tc
-from tests.export.plain import corpus_of, export, lines, rows, source_wav
+from tests.export.plain import corpus_of, export, lines, rows, source_wav, write_clips
 from tests.support import ROOT, SHARED, cli, needs_shared, write_source, write_tone
 from tts_corpus.export.names import pipe_line, renamed_ids
 
@@ -300,10 +300,11 @@ def test_e2e_asr_finds_the_files_of_the_documented_command(voices, tmp_path):
 
 
 def test_kept_columns_reach_torch_and_the_rebuilt_corpus(tmp_path):
-    columns = {"emotion": ["sad", None], "score": [3.5, 4.25], "take": [1, 2]}
-    corpus = corpus_of(
-        tmp_path, [("a", 1, None, "One."), ("b", 1, None, "Two.")], columns, keep=list(columns)
-    )
+    # In a transcript, the last of these names would give a span's start.
+    columns = {"emotion": ["sad", None], "score": [3.5, 4.25], "offset": [1, 2]}
+    source = write_clips(tmp_path / "source", [("a", 1, None, "One."), ("b", 1, None, "Two.")], **columns)
+    corpus = tmp_path / "corpus"
+    tc.build(source, corpus, columns="id,audio,text,ignore,ignore,ignore", keep=list(columns))
     clips = load_shards(export(corpus, tmp_path / "out", "torch"))
     assert {name: [clip[name] for clip in clips] for name in columns} == columns
     tc.build(export(corpus, tmp_path / "out", "ljspeech"), tmp_path / "again")

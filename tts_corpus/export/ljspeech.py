@@ -53,9 +53,9 @@ def write(task: ExportTask) -> None:
     if "durations" in columns and not timed:
         warn("To build this export with durations, give --alignments again.")
         columns[-1] = "ignore"
-    (task.folder / "corpus.toml").write_bytes(
-        _corpus_toml(task, ["id", "audio", *columns, *task.kept]).encode()
-    )
+    # A kept column is found by its key. Named here, one such as offset would be read as a time.
+    columns += ["ignore"] * len(task.kept)
+    (task.folder / "corpus.toml").write_bytes(_corpus_toml(task, ["id", "audio", *columns]).encode())
 
 
 def _warn_of_traps(task: ExportTask, several: bool) -> None:

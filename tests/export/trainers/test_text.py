@@ -154,6 +154,15 @@ def test_piper_gets_the_lexicon_as_ids_and_a_new_cache(awkward, pronounced, tmp_
     assert "".join(names[int(n)] for n in ids.split()).startswith("^_ð_ə_ _f_ˈ_ɜ_ː_ɹ_i_ _")
 
 
+def test_piper_reads_a_corpus_of_no_language_in_that_of_the_voice(tmp_path):
+    ids = {symbol: [number] for number, symbol in enumerate("_^$nˈaɪ.")}
+    (tmp_path / "voice.json").write_text(json.dumps({"espeak": {"voice": "de"}, "phoneme_id_map": ids}))
+    corpus = corpus_of(tmp_path, [("a", 1, None, "Nein.")])
+    summary = tc.export_corpus(corpus, tmp_path / "out", format="piper", vocab=tmp_path / "voice.json")
+    assert csv_rows(tmp_path / "out/metadata.csv") == [["a.wav", "Nein.", "1 0 3 0 4 0 5 0 6 0 3 0 7 0 2"]]
+    assert "--data.espeak_voice de " in summary.command
+
+
 def test_several_languages(tmp_path):
     clips = [("a", 1, None, "Nein."), ("b", 1, None, "No."), ("c", 1, None, "Nej.")]
     corpus = corpus_of(tmp_path, clips, {"language": ["de_DE", "en", "sv"]})

@@ -55,6 +55,9 @@ class Piper(Trainer):
             warn("The corpus's phones are not espeak's, so Piper gets the text and makes its own.")
 
     def prepare(self, clips: Sequence[ExportedClip]) -> None:
+        if isinstance(voice := config_value(self._config, "espeak.voice"), str):
+            for clip in clips:
+                clip.language = clip.language or {"en": "en-gb"}.get(voice, voice)
         if self._gives_ids and not self._takes_letters:
             self._pronouncer.prepare(clips)
 
@@ -118,10 +121,8 @@ class Piper(Trainer):
 
     def _voice(self) -> str:
         if not self._language:
-            stated = config_value(self._config, "espeak.voice")
-            if not stated:
-                warn("The corpus names no language, so the command says en-us. Build with --language.")
-            return str(stated or "en-us")
+            warn("The corpus names no language, so the command says en-us. Build with --language.")
+            return "en-us"
         tag = self._language
         if tag not in (*_VOICES, *_REGIONAL_VOICES):
             tag = re.sub(r"^(\w+)-(\w\w|han[st].*)$", r"\1", tag)

@@ -224,7 +224,7 @@ class Trainer:
         """
         task, given = self.task, self.task.options.vocab
         content = [task.corpus.manifest.index.xxh3, asdict(task.recipe), task.splits, self.sample_rate]
-        content += [digest_file(given) if given else None, __version__]
+        content += [digest_file(given) if given else None, asdict(task.corpus.manifest.settings), __version__]
         return self.target.with_name(f"{self.target.name}-training") / f"cache-{digest_values(*content)[:8]}"
 
     def _audio_name(self, row: Row) -> str:
