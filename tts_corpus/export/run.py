@@ -16,7 +16,7 @@ from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.export.folder import write_record, written_aside
 from tts_corpus.export.names import is_safe
 from tts_corpus.export.options import FORMATS, ExportOptions
-from tts_corpus.export.task import ExportTask, Outcome, warn
+from tts_corpus.export.task import ExportOutcome, ExportTask, warn
 from tts_corpus.workers import local_workers
 
 # The recipe that a format's or a schema's trainer was written for.
@@ -88,7 +88,7 @@ def export_corpus(
             local_workers(settings.jobs or (1 if seconds < _PARALLEL_SECONDS else None)) as workers,
             progress.task("Exporting", sum(splits.values())) as advance,
         ):
-            outcome = Outcome(splits)
+            outcome = ExportOutcome(splits)
             task = ExportTask(
                 reader, chosen, list(splits), settings, folder, target, workers, advance, outcome
             )

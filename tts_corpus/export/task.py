@@ -30,7 +30,7 @@ warn = logging.getLogger(__name__).warning
 
 
 @dataclass
-class Outcome:
+class ExportOutcome:
     """What a writer has to tell. ExportSummary has the meanings."""
 
     splits: dict[str, int]
@@ -54,7 +54,7 @@ class ExportTask:
     target: Path
     workers: Workers
     advance: Advance
-    outcome: Outcome
+    outcome: ExportOutcome
 
     @cached_property
     def features(self) -> dict[str, Feature]:
