@@ -53,7 +53,10 @@ def test_docstring_examples(name, tmp_path, monkeypatch, hub, cached_model):
     for model in set(re.findall(r"kyutai/mimi|openai/whisper-\w+", public.__doc__)):
         cached_model(model)
     runner, scope = doctest.DocTestRunner(), {**vars(importlib.import_module(public.__module__)), "tc": tc}
-    for example in doctest.DocTestFinder().find(public, name, globs=scope):
+    found = doctest.DocTestFinder().find(public, name, globs=scope)
+    is_run = [not line.options.get(doctest.SKIP) for example in found for line in example.examples]
+    assert name.endswith("Error") or (is_run and all(is_run))
+    for example in found:
         assert runner.run(example).failed == 0
 
 
