@@ -10,12 +10,18 @@ from typing import Any
 import datasets
 import numpy as np
 from datasets.features.features import _FEATURE_TYPES
+from datasets.fingerprint import Hasher
 from datasets.io.parquet import ParquetDatasetReader
 from datasets.iterable_dataset import ArrowExamplesIterable
 from datasets.utils.file_utils import xopen
 from numpy.typing import NDArray
 
 from tts_corpus.hashing import digest_values
+
+
+def digest_object(value: object) -> str:
+    """Unlike a plain pickle, this gives equal tensors, networks and tokenizers equal digests."""
+    return str(Hasher.hash(value))
 
 
 def table_places(dataset: datasets.Dataset) -> NDArray[np.uint64] | None:

@@ -24,7 +24,8 @@ def push(folder, version, *flags):
 
 
 def files_of(folder):
-    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "last-build.json")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 def shards_in(files):

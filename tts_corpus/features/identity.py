@@ -70,9 +70,9 @@ class _Walk:
         if type(value).__module__ in self._modules and hasattr(value, "__dict__"):
             slots = {name: getattr(value, name, None) for name in getattr(value, "__slots__", ())}
             return self.describe((type(value), sorted((vars(value) | slots).items())))
-        from datasets.fingerprint import Hasher  # It knows tensors, networks and tokenizers.
+        from tts_corpus.datasets_internals import digest_object
 
-        return Hasher.hash(value)
+        return digest_object(value)
 
     def _function(self, function: FunctionType) -> object:
         is_own = function.__globals__.get("__name__") in self._modules or "<" in function.__qualname__
