@@ -92,7 +92,6 @@ def test_a_dry_run_says_what_a_push_then_does(hub, out):
 
 def test_nothing_foreign_leaves_the_folder(hub, out):
     ours = set(files_of(out))
-    (out / ".tts-corpus").mkdir()
     for name in (
         "notes.txt",
         ".env",
