@@ -10,6 +10,8 @@ from pathlib import Path
 
 from tts_corpus.errors import CorpusError
 
+PARTIAL_SUFFIX = ".partial"
+
 
 @contextmanager
 def explaining_write_errors(target: Path) -> Iterator[None]:

@@ -54,6 +54,7 @@ class Workers:
 
     @staticmethod
     def _results(futures: Iterator[Future[Result]], ahead: int) -> Iterator[Result]:
+        # Jobs that are left over are not cancelled: loky then fails as it shuts down.
         running: deque[Future[Result]] = deque()
         try:
             while True:
@@ -66,9 +67,6 @@ class Workers:
                 "A worker process died, most often because the machine ran out of memory. "
                 "Nothing is lost: run the same command again, with fewer --jobs if it happens twice."
             ) from error
-        finally:
-            for future in running:
-                future.cancel()
 
 
 @contextmanager

@@ -56,4 +56,5 @@ def reached(gate):
 
 
 def snapshot(folder):
-    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+    paths = (path for path in folder.rglob("*") if path.name != "last-build.json")  # It names the source.
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in paths}

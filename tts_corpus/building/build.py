@@ -4,7 +4,7 @@ import errno
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -95,14 +95,18 @@ def _run(settings: Settings, target: Path, warn: Callable[[Settings], None]) -> 
         return _dry_run(intake.settings, intake, target)
     if extractors and (target / MANIFEST).is_file():
         warn_of_new_codes(Reader(target).manifest, codecs_of(extractors))
-    with _explained(target), folder.claim(target) as staging:
+    with _explained(target), folder.claim(target) as staging, ExitStack() as stack:
+        # The size of the earlier corpus says whether a pool pays, so it can start while the source is read.
+        workers = None
+        if not settings.options.scheduler and (clips := _earlier_clips(target)) >= _FEW_CLIPS:
+            workers = stack.enter_context(_local_workers(settings, clips))
         intake = Intake(settings)
         for corpus in filter(None, (source.built for source in intake.sources)):
             check_apart(corpus, target)
         warn(settings := intake.settings)
         stamps = [own.stamp() for own in intake.sources]
-        with _workers(settings, intake, staging) as workers:
-            summary = _build(settings, extractors, intake, target, staging, workers)
+        workers = workers or stack.enter_context(_workers(settings, intake, staging))
+        summary = _build(settings, extractors, intake, target, staging, workers)
     if [own.stamp() for own in intake.sources] != stamps:
         log.warning("The transcript changed during the build. The corpus holds it as it was; build again.")
     return summary
@@ -115,7 +119,7 @@ def _dry_run(settings: Settings, intake: Intake, target: Path) -> BuildSummary:
     own = stored_lineage(target) if (target / MANIFEST).is_file() else None
     try:
         lineage = find_lineage(settings.options.base, target, own)
-        with _local_workers(settings, intake) as workers:
+        with _local_workers(settings, intake.size) as workers:
             selection = Catalogue(settings, intake, lineage, workers, None).select({})
         clips, rejected = len(selection.clips), selection.rejected
         if intake.size:
@@ -133,7 +137,6 @@ def _build(
     staging: Path,
     workers: Workers,
 ) -> BuildSummary:
-    workers.prepare(with_stored_audio.__module__)
     previous = Previous(target, staging, workers)
     lineage = find_lineage(settings.options.base, target, previous.lineage)
     catalogue = Catalogue(settings, intake, lineage, workers, staging)
@@ -183,16 +186,23 @@ def _workers(settings: Settings, intake: Intake, staging: Path) -> AbstractConte
 
         paths = [path for source in intake.sources for path in islice(_paths(source), 1)]
         return cluster_workers(options.scheduler, partial_path(staging), paths)
-    return _local_workers(settings, intake)
+    return _local_workers(settings, intake.size)
 
 
 def _paths(source: Source) -> Iterator[str]:
     return (path for batch in source.batches() for path in batch["path"].to_pylist() if path)
 
 
-def _local_workers(settings: Settings, intake: Intake) -> AbstractContextManager[Workers]:
-    is_brief = intake.size < _FEW_CLIPS and not settings.options.codecs
-    return local_workers(settings.options.jobs or (1 if is_brief else None))
+@contextmanager
+def _local_workers(settings: Settings, clips: int) -> Iterator[Workers]:
+    with local_workers(settings.options.jobs or (1 if clips < _FEW_CLIPS else None)) as workers:
+        workers.prepare(with_stored_audio.__module__)
+        yield workers
+
+
+def _earlier_clips(target: Path) -> int:
+    splits = Reader(target).manifest.splits if (target / MANIFEST).is_file() else {}
+    return sum(split.clips for split in splits.values())
 
 
 @contextmanager

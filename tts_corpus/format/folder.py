@@ -14,8 +14,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from tts_corpus.errors import CorpusError, Rejection
+from tts_corpus.files import PARTIAL_SUFFIX
 from tts_corpus.format.manifest import CARD, MANIFEST, OUR_FILE, REJECTED, Manifest, read_manifest
-from tts_corpus.format.parquet import PARTIAL_SUFFIX
 
 _WORK = ".tts-corpus"
 _LOCK = "lock"
@@ -42,7 +42,7 @@ def claim(folder: Path) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
         if (folder / MANIFEST).exists() or not (folder / REJECTED).exists():  # Else this marks it as ours.
             with suppress(OSError):
-                if os.listdir(work) == [_LOCK]:
+                if set(work.iterdir()) <= {work / _LOCK, folder / LAST_BUILD}:
                     (work / _LOCK).unlink()
                     work.rmdir()
                     if not existed:

@@ -3,13 +3,17 @@
 import json
 import re
 from dataclasses import MISSING, asdict, dataclass, field, fields
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.errors import CorpusError
 from tts_corpus.format.columns import Column, find_column
 from tts_corpus.text.front_end import TextSettings
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 FORMAT = "tts-corpus"
 FORMAT_VERSION = 1
@@ -141,7 +145,7 @@ class Manifest:
 
 def read_manifest(path: Path) -> Manifest:
     """Raises CorpusError for a file that is not ours, is damaged, or comes from a newer release."""
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     try:
         content = json.loads(path.read_bytes())
@@ -159,12 +163,19 @@ def read_manifest(path: Path) -> Manifest:
             "Upgrade to a newer tts-corpus."
         )
     try:
-        manifest = TypeAdapter(Manifest).validate_python(content)
+        manifest = _adapter().validate_python(content)
     except ValidationError as error:
         fault = error.errors()[0]
         raise _damaged(path, f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
     _check_names(manifest, path)
     return manifest
+
+
+@cache
+def _adapter() -> "TypeAdapter[Manifest]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Manifest)
 
 
 def _check_names(manifest: Manifest, path: Path) -> None:

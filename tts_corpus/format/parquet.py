@@ -11,9 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
 
+from tts_corpus.files import PARTIAL_SUFFIX
 from tts_corpus.format.manifest import StoredFile
-
-PARTIAL_SUFFIX = ".partial"
 
 
 def partial_path(folder: Path) -> Path:

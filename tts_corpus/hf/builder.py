@@ -18,7 +18,8 @@ from tts_corpus.building.clips.catalogue import Catalogue, Selection
 from tts_corpus.building.clips.filters import check_frames
 from tts_corpus.building.clips.intake import Intake
 from tts_corpus.building.clips.probing import cut_missing
-from tts_corpus.building.shards.configs import Config, plan_configs
+from tts_corpus.building.shards.config import Config
+from tts_corpus.building.shards.configs import plan_configs
 from tts_corpus.building.shards.job import job_inputs, make_cells, rejection, shard_table
 from tts_corpus.building.shards.plan import row_groups
 from tts_corpus.building.summary import check_publishable, count_reasons

@@ -19,7 +19,7 @@ from tts_corpus.alignment.record import AlignedInputs
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.building.clips.sidecars import Sidecars
 from tts_corpus.building.clips.timings import TimingRules
-from tts_corpus.building.shards.configs import REVISION
+from tts_corpus.building.shards.config import REVISION
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.features.mel import MelExtractor, timed_columns, timed_row
 from tts_corpus.format.arrow import Row

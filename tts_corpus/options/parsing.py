@@ -6,6 +6,7 @@ import reprlib
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -113,12 +114,17 @@ def validated(values: dict[str, Any], where: str = "") -> Options:
     return options
 
 
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
 def as_dataclass(kind: type, values: dict[str, Any], where: str) -> Any:
     known = [field.name for field in fields(kind)]
     if unknown := [key for key in values if key not in known]:
         raise OptionError(f"There is no key {where}{unknown[0]}. Choose from: {', '.join(known)}.")
     try:
-        return TypeAdapter(kind).validate_python(values)
+        return _adapter(kind).validate_python(values)
     except ValidationError as error:
         fault = error.errors()[-1]
         raise OptionError(

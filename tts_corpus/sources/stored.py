@@ -20,7 +20,7 @@ from tts_corpus.audio.decode import probe
 from tts_corpus.audio.spans import Span, cut_spans
 from tts_corpus.audio.splice import Data
 from tts_corpus.errors import ClipError, CorpusError
-from tts_corpus.format.parquet import PARTIAL_SUFFIX
+from tts_corpus.files import PARTIAL_SUFFIX
 from tts_corpus.hashing import digest_bytes
 from tts_corpus.memo import Memo
 from tts_corpus.sources.references import AudioReference, check_size

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tts_corpus.audio.decode import decode, resample
-from tts_corpus.building.shards.configs import Config
+from tts_corpus.building.shards.config import Config
 from tts_corpus.building.shards.plan import WEIGHED_BY, row_groups
 from tts_corpus.building.shards.reuse import SOUND, EarlierRows, KnownShard, StoredRow, sound_keys
 from tts_corpus.errors import ClipError, CorpusError, Rejection

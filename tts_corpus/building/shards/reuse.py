@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
+from tts_corpus.files import PARTIAL_SUFFIX
 from tts_corpus.format import arrow
 from tts_corpus.format.manifest import Shard
-from tts_corpus.format.parquet import PARTIAL_SUFFIX
 from tts_corpus.hashing import has_digest
 
 RECEIPT_SUFFIX = ".receipt"

@@ -13,7 +13,8 @@ from tts_corpus.building.clips.filters import check_frames
 from tts_corpus.building.clips.probing import cut_missing
 from tts_corpus.building.clips.table import ClipTable, Places
 from tts_corpus.building.shards.ahead import small_plans
-from tts_corpus.building.shards.configs import Config, plan_configs, prompts_config
+from tts_corpus.building.shards.config import Config
+from tts_corpus.building.shards.configs import plan_configs, prompts_config
 from tts_corpus.building.shards.job import ShardJob, job_inputs, run_job
 from tts_corpus.building.shards.plan import Layout, ShardPlan, plan_shards
 from tts_corpus.building.shards.previous import Previous
