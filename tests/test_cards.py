@@ -3,6 +3,8 @@
 import shutil
 import tomllib
 
+import pytest
+
 import tts_corpus as tc
 from tests.hub_stand_in import card_metadata, metadata_faults
 from tests.support import ROOT, cli, rejections, write_source, write_tone
@@ -28,6 +30,7 @@ def test_every_card_has_a_test():
     assert [name for name in names if f"test_{name}" not in globals()] == []
 
 
+@pytest.mark.slow
 def test_ljspeech(tmp_path):
     lines = [f'LJ001-{n:04d}|"Page {n}, he said.|"Page number {n}, he said.' for n in range(610)]
     source = write_source(tmp_path / "LJSpeech-1.1", lines, seconds=0.1)

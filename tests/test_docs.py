@@ -23,6 +23,7 @@ def examples(page):
 PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if examples(page)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, request, cached_model):
     if "org/" in "".join(code for _, code in examples(page)):

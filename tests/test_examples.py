@@ -10,6 +10,7 @@ import pytest
 from tests.support import ROOT, cli
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
 def test_an_example_lowers_its_loss_on_the_sample(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -41,6 +41,7 @@ def test_the_builder_reports_what_it_leaves_out(tmp_path):
         tc.TtsCorpusBuilder(data_dir=tmp_path, strict=True)
 
 
+@pytest.mark.slow
 @needs_old_datasets
 def test_load_dataset_runs_the_script_in_datasets_3(tmp_path):
     write_source(tmp_path / "voice", LINES)

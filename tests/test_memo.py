@@ -38,6 +38,7 @@ def test_a_failure_is_tried_again_and_a_result_is_not():
     assert asked == [["a", "bad"], ["bad"]]
 
 
+@pytest.mark.slow
 def test_processes_share_the_cache():
     program = """
 from tts_corpus.memo import cached_map

@@ -27,6 +27,7 @@ def test_import_and_help_load_nothing_heavy():
     assert ("typer" in loaded, loaded & HEAVY) == (True, set())
 
 
+@pytest.mark.slow
 def test_a_build_loads_only_what_it_needs(tmp_path):
     cli("sample", tmp_path / "sample")
     for options, needed in (
@@ -43,6 +44,7 @@ def test_every_option_is_in_the_manual():
     assert [field.name for field in fields(Options) if f"`{field.name}`" not in page] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in tc.__all__ if name != "__version__"])
 def test_docstring_examples(name, tmp_path, monkeypatch, hub, cached_model):
     monkeypatch.chdir(tmp_path)
@@ -60,6 +62,7 @@ def test_docstring_examples(name, tmp_path, monkeypatch, hub, cached_model):
         assert runner.run(example).failed == 0
 
 
+@pytest.mark.slow
 def test_the_demo(tmp_path):
     shown = subprocess.check_output([sys.executable, "-m", "tts_corpus.demo", tmp_path], text=True)
     assert "The ferry leaves" in shown

@@ -44,6 +44,7 @@ def lines(path):
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
+@pytest.mark.slow
 def test_tiers_hold_the_transcripts_sounds_and_words(aligned):
     for name, _, _, phones, *_ in ROWS:
         assert labels(aligned / f"{name}.TextGrid") == [p for p in phones.split() if p[0] != "<"]
@@ -54,6 +55,7 @@ def test_tiers_hold_the_transcripts_sounds_and_words(aligned):
     assert [record[key] for key in ("g2p", "language", "normalizer", "g2p_version")] == [None] * 4
 
 
+@pytest.mark.slow
 def test_the_summary_warns_of_little_audio_and_names_the_next_step(tmp_path):
     done = cli("align", SAMPLE, "-o", tmp_path / "my grids")
     assert "trained on only 46 s" in done.err
@@ -77,11 +79,13 @@ def test_praat_reads_the_files(grids, tmp_path):
     assert shown.stdout.decode().split() == ['yé"llow', "1"]
 
 
+@pytest.mark.slow
 def test_results_depend_on_neither_jobs_nor_line_order(aligned, tmp_path):
     align(source(tmp_path / "source", ROWS[::-1]), "-o", tmp_path / "grids", "--jobs", 2)
     assert contents(tmp_path / "grids", "*") == contents(aligned, "*")
 
 
+@pytest.mark.slow
 def test_added_clips_speakers_and_sounds_leave_old_times_alone(tmp_path):
     folder, grids = source(tmp_path / "source", ROWS[:6]), tmp_path / "grids"
     assert align(folder, "-o", grids).json["trained"]
@@ -170,6 +174,7 @@ def test_every_id_gets_a_file_of_its_own_inside_the_folder(aligned, tmp_path):
     assert tc.build(folder, tmp_path / "out", columns=columns, alignments=grids, jobs=1).clips == 9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "chair", "options"),
     [
@@ -232,6 +237,7 @@ def test_other_peoples_textgrids_are_not_overwritten(tmp_path):
     assert contents(tmp_path, "*") == {"kal-001.TextGrid": b"corrected by hand"}
 
 
+@pytest.mark.slow
 @needs_shared
 def test_agreement_with_mfa_on_real_speech(tmp_path):
     folder = SHARED / "data" / "ljspeech-32"

@@ -34,6 +34,7 @@ def rejected(folder, grids, **options):
     return found
 
 
+@pytest.mark.slow
 def test_records_outlast_aligning_another_transcript(aligned, tmp_path):
     grids, folder = tmp_path / "grids", tmp_path / "source"
     for rows in (FEW, ROWS[3:5]):
@@ -46,6 +47,7 @@ def test_records_outlast_aligning_another_transcript(aligned, tmp_path):
     assert rejected(folder, grids) == {"kal-001": "alignment_mismatch"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phones", [True, False])
 def test_an_edited_text_and_a_new_take_are_rejected_until_aligned_again(grids, tmp_path, phones):
     retake(folder := source(tmp_path / "source", edited("ferry", "barge"), phones=phones))
@@ -115,6 +117,7 @@ def test_aligning_during_a_read_is_noticed(grids, tmp_path):
         inputs.check_unchanged()
 
 
+@pytest.mark.slow
 def test_the_record_takes_little_memory(grids):
     row, count = lines(grids / "scores.jsonl")[0], 10_000
     rows = (row | {"id": f"c{number}", "file": f"c{number}.TextGrid"} for number in range(count))

@@ -41,6 +41,7 @@ def test_every_size_equals_the_scipy_path(n_fft):
     assert_equals_scipy(recipe, NOISE[: 5 * n_fft])
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_any_settings_equal_the_scipy_path(data):
     n_fft = data.draw(st.sampled_from([16, 32, 64, 256, 512]))
@@ -125,12 +126,14 @@ def install(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_a_read_only_install_caches_in_the_users_folder(install):
     home = {"HOME": str(install / "home"), "XDG_CACHE_HOME": str(install / "home/.cache")}
     path = str(install / "tts_corpus/audio/kernel.py")
     assert [mel_in_a_new_process(install, **home) for _ in range(2)] == [(path, False), (path, True)]
 
 
+@pytest.mark.slow
 def test_it_runs_with_nowhere_to_cache_and_on_a_processor_without_wide_vectors(install):
     blocked = str(install / "tts_corpus/audio/__pycache__")
     found = mel_in_a_new_process(install, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CPU_NAME="generic")

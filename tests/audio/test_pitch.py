@@ -20,6 +20,7 @@ def cents(found, expected):
     return 1200 * np.log2(found / expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [16000, 22050, 48000])
 @pytest.mark.parametrize("hertz", [70, 110, 220, 440, 800])
 def test_a_tone_has_its_frequency(rate, hertz):

@@ -34,6 +34,7 @@ TOLERANCES = [
 ]
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("clip", ["LJ001-0002", "LJ001-0008", "LJ001-0008-silence"])
 @pytest.mark.parametrize(("name", "array", "greatest", "mean"), TOLERANCES)
@@ -58,6 +59,7 @@ def test_equals_the_upstream_output(name, array, greatest, mean, clip):
     assert np.abs(found - expected).mean() <= mean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "rate", "edge", "eps", "mels", "fmax", "htk", "floor"),
     [
@@ -83,6 +85,7 @@ def test_equals_librosa(name, rate, edge, eps, mels, fmax, htk, floor):
     np.testing.assert_allclose(recipe.energy(samples), np.linalg.norm(magnitudes, axis=0), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_dctts_and_whisper_equal_librosa():
     samples = tone()
     emphasised = np.append(samples[0], samples[1:] - 0.97 * samples[:-1])
@@ -126,6 +129,7 @@ FRAMES = {
 }
 
 
+@pytest.mark.slow
 @given(st.sampled_from(list(FRAMES)), st.integers(1025, 6000))
 def test_frame_counts(name, count):
     recipe, samples = tc.Recipe.named(name), tone()[:count]

@@ -60,6 +60,7 @@ RECORDINGS = {
 }
 
 
+@pytest.mark.slow
 @files.needs_programs
 @pytest.mark.parametrize("kind", RECORDINGS)
 def test_a_span_is_exactly_those_samples_of_a_full_decode(tmp_path, kind):
@@ -75,6 +76,7 @@ def test_a_span_is_exactly_those_samples_of_a_full_decode(tmp_path, kind):
         np.testing.assert_allclose(read(row["audio"]), expected, 0, 2e-6 * (subtype == "PCM_24"))
 
 
+@pytest.mark.slow
 def test_editing_one_span_computes_one_clip(tmp_path, source):
     assert tc.build(source, tmp_path / "before").computed == 8
     assert tc.build(source, tmp_path / "out").computed == 8

@@ -178,6 +178,7 @@ def test_a_playlist_opens_no_other_file_and_no_url(tmp_path, monkeypatch):
     assert [rejection["reason"] for rejection in rejections(tmp_path / "out")] == ["not_audio"] * 3
 
 
+@pytest.mark.slow
 def test_add_mels_and_the_collator_get_whole_audio(tmp_path):
     contents = [piped(VBR), piped("-f flac"), files.with_size(written(), 0), piped("-f adts")]
     frames = [len(ffmpeg_decode(tmp_path, data)[0]) * 22050 / files.RATE // 256 for data in contents]
@@ -187,6 +188,7 @@ def test_add_mels_and_the_collator_get_whole_audio(tmp_path):
     assert batch["mel_lengths"].tolist() == frames
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["WAV", "FLAC", "OGG", "MP3"])
 def test_channels_that_cancel_give_the_mel_of_one(tmp_path, caplog, kind):
     left = files.speech() / 32768
@@ -227,6 +229,7 @@ def test_verify_reports_an_earlier_corpus_and_a_rebuild_repairs_it(tmp_path):
         np.testing.assert_allclose(row["mel"], expected["mel"], atol=1e-3)
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("case", sorted(path.name for path in CASES.glob("*")))
 def test_reported_cases(tmp_path, case):

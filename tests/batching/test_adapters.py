@@ -43,6 +43,7 @@ def by_hand(rows, epoch, **options):
     return [COLLATOR([rows[index] for index in batch], epoch=epoch) for batch in sampler]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adapter", [to_torch, to_tf_dataset])
 @pytest.mark.parametrize("in_memory", [False, True])
 def test_each_pass_is_the_next_epoch_of_sampler_and_collator(folder, adapter, in_memory):
@@ -53,6 +54,7 @@ def test_each_pass_is_the_next_epoch_of_sampler_and_collator(folder, adapter, in
         made.assert_same_batches(batches, by_hand(made.rows(COUNT), epoch, batch_size=8, seed=5))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"batch_size": 6, "drop_last": True}, {"max_frames": 200}])
 def test_both_adapters_give_the_same_batches(source, options):
     pair = [
@@ -104,6 +106,7 @@ def test_text_alone_is_bucketed_by_its_tokens(data):
     assert batch["token_lengths"].tolist() == sorted(row["num_tokens"] for row in made.rows(COUNT))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("context", "persistent"), [("fork", False), ("fork", True), ("spawn", True)])
 def test_workers_change_nothing(source, context, persistent):
     workers = {"multiprocessing_context": context, "persistent_workers": persistent}
@@ -121,6 +124,7 @@ def test_workers_receive_file_names_and_not_data(data):
     assert len(pickle.dumps(loader.dataset)) < data.data.nbytes / 10
 
 
+@pytest.mark.slow
 def test_a_loader_resumes_after_the_last_batch_received_however_far_workers_have_read(source):
     whole, saver, resumed = (
         to_torch(source, COLLATOR, batch_size=4, buffer_size=20, num_workers=workers) for workers in (0, 2, 0)
@@ -134,6 +138,7 @@ def test_a_loader_resumes_after_the_last_batch_received_however_far_workers_have
     made.assert_same_batches(resumed, whole)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("buffer_size", [1, 7, 25, 49, 50, 1000])
 @pytest.mark.parametrize("options", [{"batch_size": 4}, {"max_frames": 160}])
 def test_ranks_share_a_stream_equally(data, buffer_size, options):
@@ -212,6 +217,7 @@ def test_tensorflow_gets_any_id_unchanged():
     assert [name.decode() for name in batch["id"].numpy()] == names
 
 
+@pytest.mark.slow
 def test_tf_passes_may_be_abandoned_interleaved_and_repeated(data):
     batches = to_tf_dataset(data, COLLATOR, batch_size=8)
     first = iter(batches)
@@ -242,6 +248,7 @@ class MeanFrame(keras.Model):
         return self.frame
 
 
+@pytest.mark.slow
 def test_keras_fit_sees_one_epoch_after_another(source):
     seen = []
     model = MeanFrame(seen)
@@ -251,6 +258,7 @@ def test_keras_fit_sees_one_epoch_after_another(source):
     assert seen == made.ids(chain(loader, loader, loader))
 
 
+@pytest.mark.slow
 def test_fixed_shapes_feed_a_stock_model_under_xla(data):
     collator = Collator("hifigan", fields=["token_ids", "durations"], fixed_tokens=16)
     batches = to_tf_dataset(data, collator, batch_size=8, drop_last=True)
@@ -261,6 +269,7 @@ def test_fixed_shapes_feed_a_stock_model_under_xla(data):
     assert last < first
 
 
+@pytest.mark.slow
 def test_the_librarys_own_to_tf_dataset_is_bucketed_after_ordering(data):
     ordered = order_by_bucket(data.shuffle(seed=0), batch_size=8, seed=1, epoch=2)
     found = list(ordered.to_tf_dataset(batch_size=8, collate_fn=COLLATOR, collate_fn_args={"epoch": 2}))

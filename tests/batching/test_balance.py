@@ -46,6 +46,7 @@ def test_weights_alone_and_within_labels():
     assert [Counter(chain(*both))[index] for index in (6, 7)] == [1, 3]
 
 
+@pytest.mark.slow
 @settings(max_examples=250)
 @given(
     clips=st.lists(
@@ -108,6 +109,7 @@ def test_a_share_that_no_batches_can_hold_is_reported(caplog):
     assert "1 clips would come more often than there are batches" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", ["mood_id", "mood", "is_sad", "with_gaps"])
 def test_both_adapters_balance_by_any_column(column):
     def label(row, number):

@@ -24,6 +24,7 @@ def corpus(source, tmp_path_factory):
     return tc.Corpus(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_recipe_collates_consistently_and_alike_when_streamed(corpus, name):
     fields = ["id", "speaker_id", "token_ids", "char_ids", "mel", "durations", "linear", "waveform", "energy"]
@@ -39,6 +40,7 @@ def test_every_recipe_collates_consistently_and_alike_when_streamed(corpus, name
         assert batch["linear"].shape[1] == 2 * batch["mel"].shape[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECIPES)
 def test_mels_on_the_fly_equal_the_stored_ones_and_keep_to_a_budget(corpus, name):
     collator = tc.Collator(corpus.recipes[name], fields=["id", "mel"])
@@ -66,6 +68,7 @@ def test_the_waveform_of_a_trimmed_and_scaled_clip_gives_its_stored_mel(source, 
         assert_allclose(TRIMMED.mel(samples[:count]), mel[mask], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_stored_statistics_centre_each_speakers_pitch(corpus):
     collator = tc.Collator(
         corpus.recipes["fastspeech2"],
@@ -81,6 +84,7 @@ def test_stored_statistics_centre_each_speakers_pitch(corpus):
         assert 1 < high - low < 3
 
 
+@pytest.mark.slow
 def test_the_librarys_to_tf_dataset_takes_rows_with_audio(corpus):
     rows = tc.order_by_bucket(corpus.load("train", recipe="hifigan", audio=True), batch_size=4)
     collator = tc.Collator("hifigan", fields=["id", "mel", "waveform"], segment_frames=8)

@@ -69,6 +69,7 @@ def test_predicted_durations_need_no_mel():
     assert batch["duration_matrix"].tolist() == [[[1, 0], [0, 1], [0, 1]]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", [None, "numpy", "torch", "arrow"])
 def test_every_form_of_rows_gives_the_same_batch(style):
     collator = Collator("hifigan", fields=EVERYTHING, reduction=2, offset="random")
@@ -114,6 +115,7 @@ def test_blanks_go_around_tokens_and_last_no_frame():
     assert_array_equal(batch["token_labels"][0, [1, 3]], row["token_labels"])
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     clips=st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=6).filter(any), min_size=1, max_size=4),

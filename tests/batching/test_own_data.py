@@ -41,6 +41,7 @@ def plain(value):
     return np.char.decode(array.astype(bytes)).tolist() if array.dtype == object else array.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adapter", ADAPTERS)
 @pytest.mark.parametrize("streamed", [False, True])
 def test_any_column_comes_in_its_own_type(data, adapter, streamed):
@@ -91,6 +92,7 @@ def test_an_empty_cell_is_named_and_changes_no_other_rows_type():
         next(batches)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adapter", ADAPTERS)
 def test_what_a_build_keeps_is_collated_and_balanced(tmp_path, adapter):
     lines = ["a|One.|en|sad|1.5", "b|Two.|de|calm|", "c|Three.|en|calm|3", "d|Four.|en|calm|4"]
@@ -152,6 +154,7 @@ class Subclassed(tc.Collator):
         return super().__call__(rows) | {"decade": np.array([row["age"] // 10 for row in rows])}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adapter", ADAPTERS)
 @pytest.mark.parametrize("streamed", [False, True])
 @pytest.mark.parametrize("collator", [wrapped, Subclassed("hifigan", fields=["id", "mel"], segment_frames=2)])
@@ -216,6 +219,7 @@ def test_a_whole_row_without_durations_still_gets_the_corpus_remedy():
         tc.Collator("hifigan", fields=["durations"])([made.without(made.row([1]), "durations")])
 
 
+@pytest.mark.slow
 def test_unbucketed_batches_get_one_warning_and_bucketed_ones_none(caplog):
     data = made.dataset(96).select_columns(["token_ids", "num_frames", "durations"])
     ordered = tc.order_by_bucket(data, batch_size=8)

@@ -41,6 +41,7 @@ def test_little_padding_and_new_mates_on_ljspeech_text():
     check_padding_and_mates(np.array([len(line.split("|")[1]) for line in lines]))
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(
     lengths=st.lists(st.integers(0, 100) | st.floats(90, 100), min_size=8, max_size=120),

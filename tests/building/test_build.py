@@ -33,6 +33,7 @@ def source(tmp_path):
     return write_source(tmp_path / "source", LINES)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_real_speech_loads_with_load_dataset(tmp_path):
     data, out = SHARED / "data/ljspeech-32", tmp_path / "out"
@@ -52,6 +53,7 @@ def test_real_speech_loads_with_load_dataset(tmp_path):
         assert len(row["token_ids"]) == row["num_tokens"] == 31
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(
     ("name", "clips"),
@@ -81,6 +83,7 @@ def test_features_of_the_sample(tmp_path):
     assert list(recipe["durations"]) == [[int(n) for n in line.split("|")[5].split()] for line in lines]
 
 
+@pytest.mark.slow
 @needs_old_datasets
 def test_builds_and_loads_with_datasets_3_and_no_extras(source, tmp_path):
     script = """
@@ -145,6 +148,7 @@ def test_dry_run_shows_the_reading_and_writes_nothing(source, tmp_path):
     assert set(tmp_path.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_pool_writes_the_same_files_from_a_script_without_a_main_guard(source, tmp_path):
     tc.build(source, tmp_path / "one", jobs=1, shard_mb=0.03)
     script = tmp_path / "script.py"
@@ -297,6 +301,7 @@ def test_a_collator_of_other_settings_under_the_same_name_is_noticed(source, tmp
     assert "other settings" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_text_edited_since_it_was_aligned_is_rejected(tmp_path):
     sample, grids = tmp_path / "sample", tmp_path / "grids"
     cli("sample", sample)
@@ -309,6 +314,7 @@ def test_a_text_edited_since_it_was_aligned_is_rejected(tmp_path):
     assert corpus.vocab.decode(corpus.encode("Go, on")) == ["sil", "g", "o", "sil", "o", "n", "sil"]
 
 
+@pytest.mark.slow
 def test_long_clips_never_come_as_a_run_of_single_rows(tmp_path):
     """datasets would join such a run into one array; benchmarks/long_clips.py goes past 2 GiB for real."""
     source = write_source(tmp_path / "source", [f"c{n}|Long {n}." for n in range(5)], seconds=50)

@@ -13,6 +13,8 @@ from distributed import Client
 from tests.building.faulty import FLAGS, building, gated, reached, running, snapshot, wait_until, write_clips
 from tests.support import ROOT, cli
 
+pytestmark = pytest.mark.slow
+
 DASK = [sys.executable, "-m", "dask"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

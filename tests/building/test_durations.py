@@ -144,6 +144,7 @@ def test_edge_pauses_are_cut_as_fastspeech2_does(tmp_path):
     np.testing.assert_array_equal(stored, tc.Recipe.named("tacotron2").mel(samples)[:42])
 
 
+@pytest.mark.slow
 def test_trimmed_silence_moves_the_boundaries(tmp_path):
     source = write_source(tmp_path / "source", ["a||oh|sil ow uw sil|anna|40 20 20 40"])
     soundfile.write(source / "wavs/a.wav", np.pad(tone()[:10240], 10240), 22050)
@@ -194,6 +195,7 @@ def test_clips_of_one_name_get_their_own_folders_labels(tmp_path):
     assert rejections(tmp_path / "out")[0]["reason"] == "missing_alignment"
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(st.lists(st.integers(0, 300), min_size=1, max_size=12), st.integers(-45, 45), st.sampled_from(RECIPES))
 def test_boundaries_never_drift(tmp_path_factory, milliseconds, error, name):
@@ -208,6 +210,7 @@ def test_boundaries_never_drift(tmp_path_factory, milliseconds, error, name):
     assert np.abs(ends - exact)[:-1].max() <= 0.5 + 1e-9
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("transcript", ["metadata.csv", "fastspeech2.txt"])
 def test_ljspeech_with_its_textgrids_under_every_recipe(tmp_path, transcript):
@@ -229,6 +232,7 @@ def test_trimmed_tokens_equal_fastspeech2s_own(tmp_path):
     assert found == {row[0]: row[2].strip("{}").split() for row in rows}
 
 
+@pytest.mark.slow
 @needs_shared
 def test_real_hts_praat_and_array_labels(tmp_path):
     arctic, praat, lj = (
@@ -268,6 +272,7 @@ def test_labels_equal_ophelias_durations(tmp_path):
         assert timed(folder / "out")["a"] == list(zip(case["tokens"], case["durations"], strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new", "good"),
     [

@@ -24,6 +24,8 @@ from tests.building.faulty import (
 )
 from tests.support import COMMAND, cli, write_tone
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def versions(tmp_path_factory):

@@ -44,6 +44,7 @@ def test_rebuild_repeats_the_build_from_any_folder(out, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_options_given_to_rebuild_win_and_are_remembered(out):
     assert cli("rebuild", out, "--validation-pattern", "clip7", "--forget", "exclude").status == 0
     assert cli("rebuild", out, "--dry-run", "--limit", 1).status == 0
@@ -66,6 +67,7 @@ def test_rebuild_reads_corpus_toml_again_and_keeps_recipes_from_python(out):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remembers", [True, False])
 def test_a_bare_build_says_first_what_it_lacks(out, remembers):
     if not remembers:

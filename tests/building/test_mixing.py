@@ -46,6 +46,7 @@ def test_ids_and_speakers_of_two_sources_stay_apart(harbour, field, tmp_path):
     assert cli("verify", tmp_path / "out").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [True, False])
 def test_adding_a_source_renames_and_moves_nothing(harbour, field, tmp_path, first):
     out, columns = tmp_path / "out", ("id", "split", "token_ids")
@@ -99,6 +100,7 @@ def test_each_source_has_its_own_options(harbour, tmp_path):
     assert cli("stats", tmp_path / "corpus.toml", "--json").json["clips_by_speaker"]["ben"] == 7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("toml", "message"),
     [

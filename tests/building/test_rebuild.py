@@ -94,12 +94,14 @@ def test_a_new_split_or_a_new_name_reuses_features(rebuild, tmp_path):
     assert rebuild(["first|Sentence 0.", *lines(range(1, 12))], validation=4)[0] == 0
 
 
+@pytest.mark.slow
 def test_many_small_additions_leave_few_shards(rebuild, tmp_path):
     for count in range(13, 53):
         assert rebuild(lines(range(count)), shard_mb=0.1)[0] == 1
     assert len(os.listdir(tmp_path / "out/default")) <= 12
 
 
+@pytest.mark.slow
 def test_any_history_of_edits_equals_a_clean_build(rebuild, tmp_path):
     chance, texts = random.Random(5), {f"clip{n:03d}": f"Sentence {n}." for n in range(12)}
     for step in range(8):
@@ -114,6 +116,7 @@ def test_any_history_of_edits_equals_a_clean_build(rebuild, tmp_path):
     assert content(tmp_path / "out") == content(tmp_path / "clean")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", ["hifigan/train-00001-*", "default/train-00000-*", "index-*"])
 @pytest.mark.parametrize("damage", ["flip", "delete"])
 def test_build_repairs_what_verify_names(rebuild, tmp_path, pattern, damage):

@@ -19,6 +19,7 @@ def splits(out):
     return {text: split for split in corpus.splits for text in corpus.load(split)["text"]}
 
 
+@pytest.mark.slow
 def test_splits_and_exclusions_follow_clips_as_speakers_come_and_go(tmp_path):
     root, out, exclude = tmp_path / "voices", tmp_path / "out", tmp_path / "bad.txt"
     exclude.write_text("003\tclipped\n")
@@ -48,6 +49,7 @@ def test_an_id_that_fits_several_clips_excludes_them_all(tmp_path, caplog):
     assert "'002' fits anna/002 and ben/002" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("through_base", [False, True])
 def test_renamed_files_keep_their_splits(tmp_path, through_base):
     record(tmp_path / "voices", "anna", 200)

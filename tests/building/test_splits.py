@@ -63,6 +63,7 @@ def test_one_transcript_a_split(tmp_path):
     assert [corpus.load(split)[0]["id"] for split in ("train", "validation", "test")] == ["a", "b", "c"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [6, 0.2])
 def test_clips_keep_their_split_as_others_come_and_go(build, share):
     first = build(lines(range(40)), validation=share, test=share)
@@ -74,6 +75,7 @@ def test_clips_keep_their_split_as_others_come_and_go(build, share):
     assert len(more) == 80
 
 
+@pytest.mark.slow
 def test_a_fraction_does_not_depend_on_the_folder_or_on_other_clips(build):
     small, large = (
         build(lines(range(100)), "one", validation=0.2),
@@ -115,6 +117,7 @@ def test_base_continues_ids_and_splits_in_another_folder(build, tmp_path):
     assert (two.vocab.symbols, two.speakers) == ((*one.vocab.symbols, "!", "A"), [*one.speakers, "aaron"])
 
 
+@pytest.mark.slow
 def test_base_given_again_keeps_what_the_folder_has_added(build, tmp_path, caplog):
     build(lines(range(10)), "one", validation=0.3)
     added = [*lines(range(10)), *(f"new{n}|zed|Z{n}." for n in range(20))]

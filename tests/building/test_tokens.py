@@ -132,6 +132,7 @@ def test_prompts_are_a_config_without_audio(build, tmp_path):
     assert list(corpus.load("test", recipe="prompts")) == list(prompts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("g2p", "phones"), [("festival", "t uw <> k ae t s <.>"), ("espeak", "t uː <> k æ t s <.>")]
 )
@@ -173,6 +174,7 @@ def test_composed_and_decomposed_names_are_one(build):
     assert (corpus.speakers, rows["b"]["token_ids"]) == (["Zoë"], [2, 2, 1])
 
 
+@pytest.mark.slow
 def test_unknown_tokens_are_reported_and_encoded_as_stored(build, tmp_path, caplog):
     corpus, rows = build(["a|Go."], {"vocab": ["<pad>", "<eos>", "g", "ow"]}, g2p="festival", unknown=True)
     assert corpus.encode("Go.") == rows["a"]["token_ids"] == [4, 2, 3, 4, 4]
@@ -182,6 +184,7 @@ def test_unknown_tokens_are_reported_and_encoded_as_stored(build, tmp_path, capl
         corpus.encode("Go now")
 
 
+@pytest.mark.slow
 def test_a_g2p_of_another_phone_set_is_explained(build):
     with pytest.raises(tc.CorpusError, match="another set of phones"):
         build(PHONES)[0].encode("Go now", g2p="festival")

@@ -44,6 +44,7 @@ def test_these_tests_run_without_torchcodec():
     assert importlib.util.find_spec("torchcodec") is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("recipe", [None, "hifigan"])
 def test_rows_hold_bytes_or_samples_as_asked(source, out, recipe, streaming):
@@ -60,6 +61,7 @@ def test_rows_hold_bytes_or_samples_as_asked(source, out, recipe, streaming):
     assert_allclose(first["array"][50:-50], sine[50:-50], atol=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("out", [False], indirect=True)
 @pytest.mark.parametrize("streaming", [False, True])
 def test_decoding_lasts_through_the_usual_calls(source, out, streaming):

@@ -15,6 +15,7 @@ def out(tmp_path):
     return build(tmp_path / "out")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("streaming", [False, True])
 def test_an_open_corpus_says_to_reopen_it(out, streaming):
     corpus = tc.Corpus(out)
@@ -24,6 +25,7 @@ def test_an_open_corpus_says_to_reopen_it(out, streaming):
     assert {row["text"][:2] for row in tc.Corpus(out).load(streaming=streaming)} == {"a "}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{}, {"decode": True}, {"recipe": "hifigan"}, {"recipe": "hifigan", "audio": True}]
 )

@@ -54,6 +54,7 @@ def load_shards(folder):
     return [clip for path in paths for clip in torch.load(path, weights_only=True, mmap=True)]
 
 
+@pytest.mark.slow
 def test_torch_shards_hold_the_rows(voices, tmp_path):
     folder = export(voices, tmp_path / "out", "torch", "--shard-mb", 0.3)
     sizes = [path.stat().st_size for path in folder.glob("train-*.pt")]
@@ -132,6 +133,7 @@ def test_ljspeech_builds_the_same_corpus_from_its_metadata(letters, tmp_path):
         assert rows(tmp_path / f"again-{source.name}", "vits") == rows(letters, "vits")
 
 
+@pytest.mark.slow
 def test_ljspeech_keeps_splits_speakers_phones_and_durations(voices, tmp_path):
     rate = soundfile.info(voices.parent / "source/wavs/kal-001.flac").samplerate
     folder = export(voices, tmp_path / "out", "ljspeech", "--sample-rate", rate)
@@ -215,6 +217,7 @@ def test_odd_ids_and_texts_come_back_in_a_build(odd, tmp_path):
     assert rows(tmp_path / "again", "hifigan") == rows(odd, "hifigan")
 
 
+@pytest.mark.slow
 @given(st.lists(st.text("aAßs./\\: é\u0301\n", min_size=1, max_size=3) | st.text(min_size=1), unique=True))
 def test_any_ids_get_distinct_plain_names(ids):
     renamed = renamed_ids(ids)
@@ -269,6 +272,7 @@ def test_formulas_are_named_and_left_unchanged(format, tmp_path):
     assert any("|=1+1" in path.read_text() for path in (tmp_path / "out").glob("*.csv"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [True, False], ids=["stored", "as first released"])
 def test_the_spoken_text_is_exported(stored, tmp_path):
     written, spoken = "Dr. Smith paid $5.", "Doctor Smith paid five dollars."

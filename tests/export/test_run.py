@@ -173,6 +173,7 @@ tc.export_corpus(sys.argv[1], sys.argv[2], format="ljspeech")
 """
 
 
+@pytest.mark.slow
 def test_a_killed_export_shows_nothing_and_the_next_one_tidies_up(letters, tmp_path):
     assert (
         subprocess.run([sys.executable, "-c", KILLED, letters, tmp_path / "out"]).returncode
@@ -204,6 +205,7 @@ def test_progress_counts_every_clip_and_a_second_export_is_refused_meanwhile(let
     assert len(os.listdir(tmp_path / "out" / "wavs")) == 3
 
 
+@pytest.mark.slow
 def test_writing_and_counting_records_need_no_tensorflow(letters, tmp_path):
     code = (
         "import sys; sys.modules['tensorflow'] = None; import tts_corpus as tc;"
@@ -217,6 +219,7 @@ def test_writing_and_counting_records_need_no_tensorflow(letters, tmp_path):
     assert json.loads(done.stdout)["clips"] == 3
 
 
+@pytest.mark.slow
 def test_a_version_on_the_hub_exports_as_its_folder_did(voices, hub, tmp_path):
     tc.push(voices, "org/name", version="v1.0.0")
     later = tmp_path / "later"

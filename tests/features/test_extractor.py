@@ -76,6 +76,7 @@ def test_every_kind_of_column_is_stored_and_copied_when_only_the_text_changes(bu
     assert "| `ends` | float64[2]: made by" in (tmp_path / "out/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_a_changed_setting_or_revision_computes_again(build, tmp_path):
     mine = Levels()
     assert [build(mine).computed, build(mine).computed] == [3, 0]
@@ -112,6 +113,7 @@ class Mine(tc.Extractor):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", ["= 1\n", "10\n", "100\n", "1000]", "10000)", "100000 ", "weights"])
 def test_no_edit_of_the_class_or_of_what_it_uses_leaves_stale_rows(build, tmp_path, monkeypatch, number):
     def value(program, weight="0"):
@@ -164,6 +166,7 @@ def test_a_class_of_the_main_program_runs_in_workers_which_load_once(tmp_path):
     assert set(made["length"]) == {88000}
 
 
+@pytest.mark.slow
 def test_on_cuda_one_process_does_all(tmp_path):
     source = write_source(tmp_path / "source", LINES, seconds=11, rate=8000)
     mine = extractor(lambda self, samples: {"value": os.getpid()}, "int64")
@@ -210,6 +213,7 @@ def test_a_network_may_be_an_attribute_and_give_tensors(build, tmp_path):
     assert [build(made(seed)).computed for seed in (0, 0, 1)] == [3, 0, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "result", "message"),
     [

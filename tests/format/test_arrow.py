@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,6 +25,7 @@ def content(column):
     return b"|".join(bytes(part) for part in arrow.content(column))
 
 
+@pytest.mark.slow
 @given(COLUMNS, st.integers(0, 12))
 def test_cells_go_in_and_come_out_as_with_pyarrow(column, start):
     kind, values = column

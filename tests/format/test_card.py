@@ -98,6 +98,7 @@ def run_examples(card):
     return spaces
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("published", [False, True])
 def test_the_examples_run(hub, out, tmp_path, monkeypatch, published):
     card = (out / "README.md").read_text("utf-8")
@@ -112,6 +113,7 @@ def test_the_examples_run(hub, out, tmp_path, monkeypatch, published):
     assert tuple(torch["mel"].shape) == tuple(tensorflow["mel"].shape) == (2, frames, 80)
 
 
+@pytest.mark.slow
 @needs_old_datasets
 def test_the_loading_examples_run_in_old_datasets(out):
     code = [block for block in blocks((out / "README.md").read_text("utf-8"), "python") if "tc." not in block]
@@ -201,6 +203,7 @@ MARKUP = [
 ]
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(MARKUP) | st.text(max_size=3), max_size=8).map("".join))
 @example("\n---\nconfigs: []\n---\n<img src=x>")
 def test_no_text_breaks_the_yaml_or_the_markdown(manifest, text):
@@ -225,6 +228,7 @@ def test_a_huge_vocabulary_is_cut_and_says_so(manifest):
     assert re.search(r"The 5,000 symbols.*lists the other 3,000", card, re.DOTALL)
 
 
+@pytest.mark.slow
 def test_another_process_renders_the_same_card_without_datasets(out):
     code = """
 import pathlib, sys

@@ -35,6 +35,7 @@ def raw_rows(source, streaming=False, **options):
     return builder.as_dataset(split="train")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("name", ["hifigan", "fastspeech2"])
 def test_steps_give_the_rows_of_a_build(sample, name, streaming):
@@ -58,6 +59,7 @@ print(tc.add_duration_matrices(tc.add_durations(rows, "hifigan"))[0]["duration_m
 """
 
 
+@pytest.mark.slow
 def test_a_new_process_computes_nothing(tmp_path, cache):
     command = [sys.executable, "-c", SCRIPT, write_tone(tmp_path / "a.wav")]
     assert subprocess.check_output(command, text=True) == "[43, 5]\n"
@@ -85,6 +87,7 @@ def test_changed_bytes_settings_and_texts_recompute(tmp_path, cache):
     assert tc.add_token_ids(rows, tc.Vocab(["<pad>", "<eos>", "b", "a"]))[0]["token_ids"] == [3, 2, 1]
 
 
+@pytest.mark.slow
 def test_the_cache_holds_no_audio_even_after_a_shuffle(sample, tmp_path, cache):
     corpus = tc.Corpus(sample / "out")
     rows = corpus.load().select([4, 0, 4, 2])
@@ -142,6 +145,7 @@ def test_durations_need_the_recipe_that_made_the_mel(sample):
     assert tc.add_durations(rows, "whisper", duration_hop=256 / 22050)[0]["durations"][0] == 22
 
 
+@pytest.mark.slow
 def test_outdated_columns_go(sample):
     raw, vocab = raw_rows(sample / "source", limit=2), tc.Corpus(sample / "out").vocab
     first = tc.add_mels(
@@ -154,6 +158,7 @@ def test_outdated_columns_go(sample):
     assert len(row["token_pitch"]) == len(row["durations"]) == row["num_tokens"] == len(row["phones"]) + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"trim_pauses": True}, {"trim_db": 30}, {"eos": True}])
 def test_durations_that_fit_are_left_alone(sample, tmp_path, options):
     tc.build(sample / "source", tmp_path, limit=3, **options)

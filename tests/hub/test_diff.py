@@ -7,6 +7,7 @@ from tests.hub.corpora import LINES, add_column, build, edit_manifest, push
 from tests.support import cli, write_source, write_tone
 
 
+@pytest.mark.slow
 def test_versions_are_compared_without_a_shard(hub, out):
     push(out, "v1")
     write_tone(out.with_name("out-source") / "wavs/c2.wav", 1.1, 999)
@@ -42,6 +43,7 @@ def test_other_numbering_and_settings_change_no_clip(out, tmp_path):
     assert found["other"] == ["recipe hifigan: n_mels 80 to 40", "recipe vits added"]
 
 
+@pytest.mark.slow
 def test_versions_are_listed_in_order(hub, out):
     repo = hub.create("org/name")
     assert "no versions yet" in cli("versions", "org/name").out

@@ -10,6 +10,8 @@ from tests.hub.corpora import LINES, build, files_of, push
 from tests.hub_stand_in import DROP
 from tests.support import OLD_PYTHON, cli, needs_old_datasets
 
+pytestmark = pytest.mark.slow
+
 WITHOUT_US = """
 import json, sys
 sys.modules["tts_corpus"] = None

@@ -57,6 +57,7 @@ def test_an_edit_sends_its_shards_and_removes_only_our_stale_ones(hub, out):
     assert shards_in(repo.files("v1")) == shards_in(before)
 
 
+@pytest.mark.slow
 def test_a_version_never_moves(hub, out, tmp_path):
     push(out, "v1")
     repo, first = hub.repos["org/name"], hub.repos["org/name"].head
@@ -79,6 +80,7 @@ def test_the_same_content_under_a_new_version_is_only_tagged(hub, out):
     assert len(set(hub.repos["org/name"].tags.values())) == 1
 
 
+@pytest.mark.slow
 def test_a_dry_run_says_what_a_push_then_does(hub, out):
     for version, lines in (("v1", LINES), ("v2", EDITED)):
         build(out, lines)
@@ -139,6 +141,7 @@ def test_a_shard_that_changes_after_it_was_verified_is_not_published(hub, out, s
     assert hub.seen("commit") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lines", "options", "named"),
     [
@@ -160,12 +163,14 @@ def test_renumbering_or_moving_needs_force(hub, out, tmp_path, lines, options, n
     assert push(build(other, [*lines, "c8|cba|ann"], **options), "v3").status == 0
 
 
+@pytest.mark.slow
 def test_a_clip_may_not_come_back_in_another_split(hub, tmp_path):
     push(build(tmp_path / "one", test_pattern="c3"), "v1")
     assert push(build(tmp_path / "two", LINES[:3] + LINES[4:]), "v2").status == 0
     assert "'c3' moves from test to train" in push(build(tmp_path / "three"), "v3").err
 
 
+@pytest.mark.slow
 def test_a_colleague_continues_from_a_published_version(hub, tmp_path):
     mine = tc.Corpus(build(tmp_path / "mine", validation=2))
     push(tmp_path / "mine", "v1")
@@ -179,6 +184,7 @@ def test_a_colleague_continues_from_a_published_version(hub, tmp_path):
     assert push(tmp_path / "theirs", "v2").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [b'{"mine": 1}', b'{"format": "tts-corpus", "format_version": 99}'])
 def test_a_manifest_that_we_cannot_read_is_replaced_only_by_force(hub, out, content):
     hub.create("org/name").commit({"corpus.json": content})
@@ -203,6 +209,7 @@ def test_a_folder_that_is_no_corpus_is_left_alone(hub, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("token", [None, "hf_expiredSecret", "hf_pasted\u200bSecret", "hf_odd\vSecret"])
 def test_a_missing_or_bad_token_says_to_log_in(hub, out, monkeypatch, waits, token):
     monkeypatch.setenv("HF_TOKEN", token or "")
@@ -226,6 +233,7 @@ def test_a_card_that_the_hub_refuses_says_what_to_correct(hub, tmp_path):
     assert "corpus.toml" in refused.err
 
 
+@pytest.mark.slow
 def test_thousands_of_shards_take_one_commit_and_few_api_calls(hub, tmp_path):
     lines = [f"c{n}|ab {n}|ann" for n in range(1050)]
     out = build(tmp_path / "out", lines, shard_mb=0.001)

@@ -42,6 +42,7 @@ def version_shown(repo, folders, revision=None):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "status", "applied"),
     [
@@ -79,6 +80,7 @@ def test_a_failure_from_any_request_on(hub, folders, waits, first, status, appli
     assert failed_at >= {"info", "refs", "tree", "preupload", "batch", "put", "validate", "commit", "tag"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "kind", ["info", "create", "refs", "tree", "preupload", "put", "validate", "commit", "tag"]
 )
@@ -94,6 +96,7 @@ def test_a_wait_of_hours_is_left_to_the_user(hub, folders, waits):
     assert waits == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [504, DROP])
 @pytest.mark.parametrize("kind", ["create", "commit", "tag"])
 def test_a_lost_answer_does_nothing_twice(hub, folders, waits, kind, status):
@@ -103,6 +106,7 @@ def test_a_lost_answer_does_nothing_twice(hub, folders, waits, kind, status):
     assert (len(repo.commits), repo.tags) == (2, {"v1": repo.head})
 
 
+@pytest.mark.slow
 def test_a_commit_by_someone_else_is_never_overwritten(hub, folders):
     push(folders[0], "v1")
     repo = hub.repos["org/name"]
@@ -130,6 +134,7 @@ def test_a_tag_that_someone_else_made_first_is_noticed(hub, folders):
     assert repo.tags["v2"] == repo.tags["v1"]
 
 
+@pytest.mark.slow
 def test_a_kill_between_commit_and_tag(hub, folders):
     push(folders[0], "v1")
     repo = hub.repos["org/name"]

@@ -46,6 +46,7 @@ def test_a_built_corpus_passes_without_a_warning(timed):
     assert (outcome.status, "20 clips" in outcome.out, "Warning" in outcome.err) == (0, True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spoil", [lambda path: path.unlink(), lambda path: path.write_bytes(b"\xff cut")])
 def test_each_spoilt_file_is_named_and_a_build_repairs_it(out, spoil):
     whole = files_of(out)
@@ -66,6 +67,7 @@ def shift(cells, by):
     cells[1] -= by
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -115,6 +117,7 @@ def test_a_card_with_a_wrong_count_fails_and_one_with_more_prose_warns(out):
     assert (outcome.status, "corpus.toml" in outcome.err) == (0, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -134,6 +137,7 @@ def test_a_manifest_at_odds_with_the_files(out, change):
     assert (outcome.status, "corpus.json" in outcome.err) == (1, True)
 
 
+@pytest.mark.slow
 def test_a_published_version_is_verified_and_its_cached_copy_mended(hub, out):
     push(out, "v1")
     name, other = (path.relative_to(out).as_posix() for path in sorted(out.glob("default/*"))[:2])
@@ -146,6 +150,7 @@ def test_a_published_version_is_verified_and_its_cached_copy_mended(hub, out):
     assert faults("org/name") == {}
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_a_shard(tmp_path):
     source = write_source(tmp_path / "source", [f"c{n}|ab {n}" for n in range(800)], seconds=1, rate=4000)
     tc.build(source, tmp_path / "out", jobs=1)

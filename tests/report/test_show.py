@@ -16,6 +16,7 @@ def corpus(tmp_path_factory):
     return folder / "out"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_the_mel_comes_back_as_the_same_tone(corpus, recipe, tmp_path):
     picture, wav = tmp_path / "a.png", tmp_path / "a.wav"

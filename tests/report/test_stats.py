@@ -101,6 +101,7 @@ def test_the_plot_has_two_histograms(corpus, tmp_path):
     assert min(blue[:, :middle].mean(), blue[:, middle:].mean()) > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["corpus", "source"])
 def test_vocab(kind, request):
     place = request.getfixturevalue(kind)
@@ -109,6 +110,7 @@ def test_vocab(kind, request):
     assert cli("vocab", place, "--json").json["counts"] == [0, 10, 10, 10, 55, 10]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--counts"]])
 def test_a_written_vocabulary_gives_the_same_ids(flags, tmp_path):
     source = write_source(tmp_path / "source", ["a1|Zoo 7 #."])
@@ -123,6 +125,7 @@ def test_a_written_vocabulary_gives_the_same_ids(flags, tmp_path):
     assert list(first.load(recipe="hifigan")["token_ids"]) == list(second.load(recipe="hifigan")["token_ids"])
 
 
+@pytest.mark.slow
 def test_vocab_is_utf8_in_any_locale(corpus):
     environment = {**os.environ, "PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([*COMMAND, "vocab", corpus], capture_output=True, env=environment, check=True)

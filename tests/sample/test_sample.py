@@ -58,6 +58,7 @@ def test_other_files_are_never_overwritten(tmp_path, name):
     assert files(tmp_path) == {tmp_path / name: b"mine"}
 
 
+@pytest.mark.slow
 def test_synthesis_gives_ophelias_phone_string_without_gaps():
     (speech,) = synthesize(["Hi, you too."], "kal")
     labels, starts, ends = zip(*speech.tokens, strict=True)
@@ -66,6 +67,7 @@ def test_synthesis_gives_ophelias_phone_string_without_gaps():
     assert [word.label for word in speech.words] == ["Hi", "you", "too"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["dctts", "whisper", "bigvgan"])
 def test_it_builds_with_a_recipe_of_another_hop(tmp_path, recipe):
     done = cli(

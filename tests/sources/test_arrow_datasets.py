@@ -50,6 +50,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_disk", [False, True])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_dataset_gives_the_rows_that_it_shows(tmp_path, change, on_disk):
@@ -58,6 +59,7 @@ def test_a_dataset_gives_the_rows_that_it_shows(tmp_path, change, on_disk):
     assert_holds(built(alter(own), tmp_path / "out"), numbers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["memory", "saved", "loaded", "stream"])
 @pytest.mark.parametrize("cells", ["paths", "audio paths", "arrays", "bare arrays", "bytes"])
 def test_audio_may_be_paths_bytes_or_samples(tmp_path, cells, form):
@@ -129,6 +131,7 @@ def test_splits_class_labels_and_integer_ids(tmp_path, on_disk):
     }
 
 
+@pytest.mark.slow
 def test_audio_on_disk_is_not_copied_and_a_copy_of_other_audio_is_removed(tmp_path, monkeypatch):
     loaded = saved(dataset(range(4)), tmp_path / "saved").shuffle(seed=0)
     (scratch := tmp_path / "scratch").mkdir()

@@ -8,6 +8,7 @@ SPLITS = {"train": [0, 1], "dev": [2], "test": [3]}
 EXPECTED = {"c0": "train", "c1": "train", "c2": "validation", "c3": "test"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parent", ["", "data"])
 @pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
 def test_each_split_has_its_folder(tmp_path, form, parent):

@@ -35,6 +35,7 @@ def test_a_released_corpus_gains_a_recipe_and_loses_nothing_silently(tmp_path, c
     assert cli("verify", out).status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

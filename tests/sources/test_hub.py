@@ -24,6 +24,7 @@ def table(tmp_path):
     return lambda *numbers: write_table(tmp_path / "made.parquet", clips(numbers)).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_revision_is_pinned_to_its_commit(hub, table, tmp_path):
     repo = hub.create("org/speech")
     first = repo.commit(
@@ -96,6 +97,7 @@ def test_a_repository_cannot_name_a_file_of_this_machine(hub, tmp_path):
     assert_holds(built(REPO, tmp_path / "out", audio_dir=own), [0])
 
 
+@pytest.mark.slow
 def test_a_published_corpus_gains_a_recipe(hub, tmp_path):
     first = built(write_files(tmp_path / "in", range(4)), tmp_path / "first", recipes="vits", validation=1)
     assert cli("push", first, "org/speech", "--version", "v1.0.0").status == 0

@@ -35,6 +35,7 @@ def samples(folder):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["jsonl", "jsonl.gz", "json", "json.gz"])
 @pytest.mark.parametrize("named", ["cuts", "recordings", "supervisions"])
 def test_any_manifest_may_be_named(tmp_path, named, suffix):
@@ -65,6 +66,7 @@ def test_a_recipes_folder_keeps_its_splits(tmp_path, monkeypatch, with_cuts):
     assert rejections(out) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channels", [1, 2])
 @pytest.mark.parametrize("form", ["whole", "trimmed", "truncated"])
 def test_each_supervision_is_the_span_and_channel_that_lhotse_loads(tmp_path, form, channels):

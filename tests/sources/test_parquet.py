@@ -12,6 +12,7 @@ from tests.sources.made import assert_holds, built, clips, column, rows, said, w
 from tests.support import SHARED, cli, needs_shared, rejections, tone
 
 
+@pytest.mark.slow
 @needs_shared
 def test_a_table_of_real_speech_gives_the_rows_of_its_files(tmp_path):
     folder = SHARED / "data" / "ljspeech-32"
@@ -34,6 +35,7 @@ def test_a_table_of_real_speech_gives_the_rows_of_its_files(tmp_path):
         ]  # A shard is named after its bytes.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -58,6 +58,7 @@ def test_variants_of_a_transcripts_own_phones(build):
         corpus.encode("B IY1")
 
 
+@pytest.mark.slow
 def test_another_tone_is_another_phone(build):
     with pytest.raises(tc.CorpusError, match="ang4"):
         build("汤", g2p="auto", language="zh").encode("烫")
@@ -86,6 +87,7 @@ def test_a_build_stays_strict(build, tmp_path):
 LINES = ["Hoy llueve.|SP", "今日は雨。|JP", "今天下雨。|ZH", "ฝนตก|th", "비가 온다.|KR"]
 
 
+@pytest.mark.slow
 def test_auto_records_the_back_end_of_each_language(build, tmp_path, caplog):
     corpus = build(*LINES, header="id|text|language", g2p="auto")
     settings = json.loads((tmp_path / "out/corpus.json").read_bytes())["settings"]
@@ -99,6 +101,7 @@ def test_auto_records_the_back_end_of_each_language(build, tmp_path, caplog):
     assert corpus.encode("今日は雨？", language="ja") == rows["c1"]
 
 
+@pytest.mark.slow
 def test_encode_keeps_to_the_recorded_back_end_whatever_is_installed(build, tmp_path, monkeypatch, caplog):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "pypinyin", None)
@@ -113,6 +116,7 @@ def test_encode_keeps_to_the_recorded_back_end_whatever_is_installed(build, tmp_
         corpus.encode("今天")
 
 
+@pytest.mark.slow
 def test_a_poor_back_end_is_warned_of_once_a_build(build, caplog):
     lines = ["ใหม่|th", "ไหม้|TH", "あめ|JP", "rain|en"]
     build(*lines, header="id|text|language", g2p="espeak")
@@ -155,6 +159,7 @@ def test_a_rebuild_of_a_released_corpus_counts_changed_clips_and_only_appends_id
     assert build_released(tmp_path / "source", tmp_path / "out").tokens_changed == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("normalizer", ["spoken", "english"])
 def test_the_period_of_an_initial_ends_no_sentence_in_spoken_text(build, normalizer):
     text = "J. A. Moss joined the U.S. Army at five p.m. today. So did I. We left the U.S. It was plan B."

@@ -53,6 +53,7 @@ def test_a_missing_file(tmp_path):
         read_lexicon(tmp_path / "absent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["espeak", "festival"])
 def test_a_lexicon_overrides_the_back_end(backend):
     entries = {

@@ -10,6 +10,7 @@ from tts_corpus.text import english
 from tts_corpus.text.normalize import NORMALIZERS, normalize_all
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "expected"),
     [

@@ -37,6 +37,7 @@ def exact_pattern(marked):
     return "".join(pieces)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_only_what_needs_it_is_written_out(language):
     lines = [line for line in labelled("development")[language] if written(line) not in KNOWN_FAULTS]
@@ -47,6 +48,7 @@ def test_only_what_needs_it_is_written_out(language):
     ] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("language", "text", "expected"),
     [
@@ -148,6 +150,7 @@ def test_no_line_fails_or_loses_its_words(language, pieces):
     assert re.fullmatch("Zebra,.* quokka!", said)
 
 
+@pytest.mark.slow
 def test_no_language_is_english_and_one_without_rules_keeps_its_digits():
     script = (
         "from tts_corpus.text.normalize import normalize_all\n"
@@ -184,6 +187,7 @@ def tokens_of(corpus):
     return list(corpus.load("train", recipe=next(iter(corpus.recipes))).sort("id")["token_ids"])
 
 
+@pytest.mark.slow
 def test_a_build_stores_the_spoken_text_and_new_text_gets_the_same_ids(source, tmp_path):
     corpus = build(source, tmp_path / "out", normalizer="spoken")
     rows = corpus.load("train").sort("id")

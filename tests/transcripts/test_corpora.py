@@ -131,6 +131,7 @@ def test_a_source_with_no_text_says_how_to_name_it(write, caplog, content):
     assert rows(folder, columns=shlex.split(caplog.messages[-1])[-1]) == [("a", "7", None)]
 
 
+@pytest.mark.slow
 def test_every_value_of_columns_that_an_error_offers_is_accepted(read):
     chance, offered = random.Random(0), 0
     cells = [

@@ -62,6 +62,7 @@ LAYOUTS = {
 TEXTS = ["Rain fell, and we ran.", "who left the gate open", "Not today!", "A cart went by; it was red."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 2, 3, 30])
 @pytest.mark.parametrize(("line", "columns"), LAYOUTS.items())
 def test_layout_is_recognised(read, line, columns, count):

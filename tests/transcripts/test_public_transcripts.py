@@ -30,6 +30,7 @@ def as_read(column, value):
     return float(value) if column == "seconds" else value.strip()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPECTED)
 def test_reads_with_no_options_and_whatever_the_file_is_called(name, tmp_path):
     expected = EXPECTED[name]
@@ -48,6 +49,7 @@ def test_reads_with_no_options_and_whatever_the_file_is_called(name, tmp_path):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_few_shuffled_lines_have_the_same_columns(name, tmp_path):
     expected = EXPECTED[name]
@@ -91,6 +93,7 @@ def test_each_folder_is_a_source(folder, clips):
 CASES = sorted((SHARED / "data" / "cases" / "layouts").glob("*/case.json"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
 def test_each_reported_layout_builds_as_it_should(path, tmp_path, monkeypatch):
     case = json.loads(path.read_text("utf-8"))

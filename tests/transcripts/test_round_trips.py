@@ -2,12 +2,15 @@ import csv
 import io
 import json
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tts_corpus.errors import CorpusError
 from tts_corpus.transcripts.layouts import LAYOUTS
 from tts_corpus.transcripts.source import read_prompts, read_source
+
+pytestmark = pytest.mark.slow
 
 many = settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 

@@ -44,7 +44,7 @@ STYLE = re.compile(
 )
 # What else a column of few values may say of a clip: a verdict on it, or its sample rate.
 _VERDICT = re.compile(
-    r"good|bad|ok|poor|fair|excellent|clean|noisy|yes|no|high|medium|low|slow|normal|fast|keep|drop|skip"
+    r"good|bad|ok|poor|fair|excellent|clean|noisy|yes|no|slow|normal|fast|keep|drop|skip"
     r"|(?:un)?(?:verified|checked)|approved|accepted|rejected|pending|(?:16|24|32|48|96)000|22050|44100",
     re.IGNORECASE,
 )

@@ -53,10 +53,12 @@ def mean_error(model, clips):
     return np.abs(np.concatenate([times(align(model, clip.example)) - clip.times for clip in clips])).mean()
 
 
+@pytest.mark.slow
 def test_boundaries_fall_near_the_true_ones(model):
     assert mean_error(model, CLIPS) < 0.018
 
 
+@pytest.mark.slow
 def test_letters_find_the_words():
     examples = [replace(clip.example, script=Script.from_text(clip.text)) for clip in CLIPS]
     letters = train(examples)
@@ -72,6 +74,7 @@ def test_letters_find_the_words():
     assert np.mean(errors) < 0.035
 
 
+@pytest.mark.slow
 def test_wrong_transcripts_score_lowest_and_do_not_spoil_the_rest():
     examples = [clip.example for clip in CLIPS]
     examples[1], examples[12] = (
@@ -108,6 +111,7 @@ def test_a_pause_that_the_transcript_does_not_announce_is_found(model, marks):
     assert [(p.start, p.end) for p in inner] == [pytest.approx((at, at + 1), abs=0.05)]
 
 
+@pytest.mark.slow
 def test_a_ten_minute_clip_aligns_in_little_memory(model):
     clips = [clip for clip in CLIPS if clip.speaker == "slt"] * 30
     offsets = np.cumsum([0] + [len(clip.samples) for clip in clips]) / RATE
@@ -124,6 +128,7 @@ def test_a_ten_minute_clip_aligns_in_little_memory(model):
     assert peak < 250e6
 
 
+@pytest.mark.slow
 @given(
     phones=st.lists(st.sampled_from(["s", "iy", "t", "new", "spn", "<>", "<,>", "sp"]), max_size=110),
     length=st.integers(4000, 50000),

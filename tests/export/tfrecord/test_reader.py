@@ -88,6 +88,7 @@ def read(files, schema, **options):
     return list(tc.read_tfrecords(files, schema=schema, **options).as_numpy_iterator())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("width", "speaker"), [(513, True), (1025, False), (80, True)])
 def test_vits(width, speaker, tmp_path):
     path = write(tmp_path / "a.tfrecord", [vits(size, width, speaker) for size in (3, 12)], "GZIP")
@@ -154,6 +155,7 @@ def test_t2t_from_a_pattern(tmp_path):
     assert batch["waveforms_length"].tolist() == [1600, 3200]
 
 
+@pytest.mark.slow
 def test_remainder_cardinality_and_shuffling(tmp_path):
     for part in range(2):
         write(tmp_path / f"{part}.tfrecord", [las(5 * part + size) for size in range(1, 6)])
@@ -240,6 +242,7 @@ def test_other_files_and_changed_bytes(tmp_path):
         read(write(path, [binary]), "las")
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(list(MAKERS)),
     st.lists(st.tuples(st.integers(-150, 150), st.integers(0, 255)), max_size=4),
@@ -257,6 +260,7 @@ def test_garbled_records_give_figures_or_a_message(tmp_path_factory, schema, cha
     assert done.json["clips"] == 1 if done.status == 0 else "garbled.tfrecord" in done.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("schema", "key"),
     [("vits", "spec_length"), ("sequence", "logmel_len"), ("las", "inputs_length"), ("t2t", None)],

@@ -65,6 +65,7 @@ def test_vits_records_hold_the_clip_and_are_padded_to_the_longest(letters, tmp_p
         assert not any(record[key][record[f"{key}_length"] :].any() for key in ("text", "wav", "spec"))
 
 
+@pytest.mark.slow
 def test_vits_records_of_resampled_audio_batch_without_padding(voices, tmp_path):
     folder = export(voices, tmp_path / "out", "tfrecord", "--schema", "vits", "--shard-mb", 3)
     assert len(list(folder.glob("train-*.tfrecord"))) > 2
@@ -77,6 +78,7 @@ def test_vits_records_of_resampled_audio_batch_without_padding(voices, tmp_path)
     assert len(list(records(folder, "validation-*"))) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [8000, 16000, 44100, 48000])
 def test_the_longest_clip_is_foreseen_to_the_sample_at_any_rate(rate, tmp_path):
     source = write_source(tmp_path / "source", ["a1|One.", "a2|Two."], seconds=0.2, rate=rate)

@@ -59,6 +59,7 @@ def test_styletts2_has_three_columns_and_can_always_draw_another_text(tmp_path):
     assert (data["val_data"], "build with --validation" in done.err) == (data["train_data"], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("phones", "text", "expected"),
     [
@@ -174,6 +175,7 @@ def test_several_languages(tmp_path):
     assert ids == "1 0 26 0 120 0 14 0 74 0 26 0 10 0 2"
 
 
+@pytest.mark.slow
 def test_f5_with_a_checkpoints_vocabulary(tmp_path):
     clips = [("a", 1, None, "a “bé”; b"), ("b", 1.5, None, "ab你"), ("c", 2, None, "a好")]
     (tmp_path / "vocab.txt").write_bytes(" \r\na\r\nb\r\né\r\n,\r\nni3\r\n".encode("utf-8-sig"))

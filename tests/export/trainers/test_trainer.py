@@ -26,6 +26,7 @@ TRAINERS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", TRAINERS)
 def test_every_clip_is_exported_or_listed(format, awkward, tmp_path):
     rate, lost = TRAINERS[format]
@@ -169,6 +170,7 @@ def test_numbers_are_kept_only_where_they_can_be_rows(names, rows, tmp_path):
     assert speakers_of(export(corpus, tmp_path / "out", "vits")) == rows
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["piper", "coqui", "f5", "vits"])
 @pytest.mark.parametrize(
     ("name", "content"),

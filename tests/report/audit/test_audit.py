@@ -57,6 +57,7 @@ def page():
         browser.close()
 
 
+@pytest.mark.slow
 def test_each_planted_fault_is_named_and_errors_come_first(faulty):
     findings = cli("audit", faulty / "out", "--json").json["findings"]
     expected = {(name, check) for name, (check, _) in PLANTED.items()}
@@ -67,6 +68,7 @@ def test_each_planted_fault_is_named_and_errors_come_first(faulty):
     assert severities == sorted(severities)
 
 
+@pytest.mark.slow
 def test_a_second_audit_measures_nothing_and_finds_the_same(faulty):
     first, second = (cli("audit", faulty / "out", "--json").json for _ in range(2))
     assert (second["computed"], second["findings"]) == (0, first["findings"])
@@ -95,6 +97,7 @@ def test_a_symbol_that_only_validation_has(tmp_path):
     assert [finding["id"] for finding in findings if finding["check"] == "unseen_symbol"] == ["held"]
 
 
+@pytest.mark.slow
 @needs_shared
 def test_clean_speech_raises_few_alarms(tmp_path):
     tc.build(SHARED / "data" / "ljspeech-32", tmp_path / "out")
@@ -106,6 +109,7 @@ def test_loudness_of_the_reference_tone():
     assert measure(tone(2, 997, 48000) / 0.4, 48000)[0].loudness_lufs == pytest.approx(-3.01, abs=0.05)
 
 
+@pytest.mark.slow
 def test_from_the_keyboard_to_the_rebuild_twice(faulty, page, tmp_path):
     requests, excluded, corpus = [], set(), faulty / "out"
     page.on("request", lambda request: requests.append(request.url))
@@ -127,6 +131,7 @@ def test_from_the_keyboard_to_the_rebuild_twice(faulty, page, tmp_path):
     assert all(url.startswith(("file:", "data:", "blob:")) for url in requests)
 
 
+@pytest.mark.slow
 def test_sorting_filtering_and_text_as_text(faulty, page, tmp_path):
     cli("audit", faulty / "out", "-o", tmp_path / "report.html")
     page.goto((tmp_path / "report.html").as_uri())
@@ -138,6 +143,7 @@ def test_sorting_filtering_and_text_as_text(faulty, page, tmp_path):
     assert "kal-gone" in page.inner_text("#rejected")
 
 
+@pytest.mark.slow
 def test_the_page_stays_small_however_many_clips_are_bad(tmp_path):
     source = write_source(tmp_path / "s", [f"c{n}|{n} {'<' * 1500}" for n in range(2200)], 0.05, 8000)
     tc.build(source, tmp_path / "out", columns="id,text", jobs=1)

@@ -66,6 +66,7 @@ def with_espeaks_tones(ipa, language):
     return ipa.replace("3", "ɜ").replace("51", "5") if language in ("cmn", "vi", "yue") else ipa
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", SENTENCES)
 def test_phones_equal_espeaks_own_for_the_text_as_typed_in_either_unicode_form(language):
     typed = SENTENCES[language]

@@ -8,6 +8,8 @@ from tts_corpus.errors import OptionError
 from tts_corpus.text.g2p import phonemize
 from tts_corpus.text.g2p.isolation import isolated
 
+pytestmark = pytest.mark.slow
+
 
 def shout(texts):
     for text in texts:
@@ -21,7 +23,6 @@ def shout(texts):
         yield text.upper()
 
 
-@pytest.mark.slow
 def test_a_text_that_crashes_or_hangs_fails_alone():
     assert isolated(shout, ["a", "die", "b", "hang", "c"], seconds=2) == ["A", None, "B", None, "C"]
 
@@ -32,7 +33,6 @@ def test_an_error_reaches_the_caller_and_leaves_no_answer_behind():
     assert isolated(shout, ["c"]) == ["C"]
 
 
-@pytest.mark.slow
 def test_it_works_in_a_worker_that_may_start_no_pool():
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         assert pool.apply(isolated, (shout, ["b"])) == ["B"]

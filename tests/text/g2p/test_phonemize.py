@@ -36,6 +36,7 @@ def say(text, backend="espeak", **options):
     return phonemize([text], backend=backend, **options)[0]
 
 
+@pytest.mark.slow
 def test_festival_gives_ophelias_phone_string():
     result = say("Hi, you too.", "festival")
     assert " ".join(result.phones) == "<_START_> hh ay <,> y uw <> t uw <.> <_END_>"
@@ -49,6 +50,7 @@ def test_festival_equals_a_line_that_ophelia_published():
     assert say(text, "festival").phones == tuple(phones.split())
 
 
+@pytest.mark.slow
 def test_festival_reads_possessives_numbers_and_typeset_text():
     assert " ".join(say("John's dog", "festival").phones) == "<_START_> jh aa n z <'s> d ao g <> <_END_>"
     assert say("21 well-known", "festival").words == ("twenty", "one", "well", "known")
@@ -85,6 +87,7 @@ def test_a_broken_festival_is_reported(tmp_path, monkeypatch, script, message):
         say("Hello", "festival")
 
 
+@pytest.mark.slow
 def test_an_error_inside_festival_fails_only_its_text_and_is_not_cached(monkeypatch):
     trap = """(set! token_to_words (lambda (token name)
         (if (string-equal name "trap") (error "no") (english_token_to_words token name))))"""
@@ -129,6 +132,7 @@ def test_espeak_loses_and_adds_no_phone_of_real_sentences():
     assert articles == {"ð ə", "ð ɪ"}
 
 
+@pytest.mark.slow
 def test_every_language_of_espeak_gives_clean_phones(capfd):
     assert len(espeak.languages()) > 130
     for language in espeak.languages():
@@ -168,6 +172,7 @@ def test_a_text_that_cannot_be_read_fails_alone(backend):
     assert phonemize([], backend=backend) == []
 
 
+@pytest.mark.slow
 @both
 def test_the_longest_text_is_read(backend):
     assert len(say("of the 12," * 500, backend).words) > 1000
@@ -181,6 +186,7 @@ def test_invisible_characters_and_decomposed_accents_change_nothing(backend):
     assert others == [plain, plain]
 
 
+@pytest.mark.slow
 @both
 def test_any_text_gives_whole_words_or_a_clip_error(backend):
     pieces, random = [*"ab Z19 .,'\"\\()[]|<>-_$%#;`\t\0é—“¿½€東\ud800", "the ", " of "], Random(0)
@@ -204,6 +210,7 @@ def test_unknown_choices(backend, language, message):
         phonemize([], backend=backend, language=language)
 
 
+@pytest.mark.slow
 @both
 def test_the_cache_is_kept_by_text_and_version(backend, monkeypatch):
     engine, asked = BACKENDS[backend], []

@@ -13,6 +13,8 @@ from tests.support import SHARED, needs_shared
 from tts_corpus.errors import ClipError
 from tts_corpus.text.g2p import phonemize
 
+pytestmark = pytest.mark.slow
+
 
 def say(text, language, **options):
     (result,) = phonemize([text], backend="auto", language=language, **options)
@@ -103,7 +105,6 @@ def test_any_text_gives_whole_words_or_a_clip_error(language, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@pytest.mark.slow
 def test_nothing_is_downloaded_or_written_to_the_home_folder(tmp_path):
     program = """
 import sys
