@@ -195,7 +195,8 @@ def _paths(source: Source) -> Iterator[str]:
 
 @contextmanager
 def _local_workers(settings: Settings, clips: int) -> Iterator[Workers]:
-    with local_workers(settings.options.jobs or (1 if clips < _FEW_CLIPS else None)) as workers:
+    is_brief = clips < _FEW_CLIPS and not settings.options.codecs
+    with local_workers(settings.options.jobs or (1 if is_brief else None)) as workers:
         workers.prepare(with_stored_audio.__module__)
         yield workers
 
