@@ -16,6 +16,7 @@ import transformers
 import tts_corpus as tc
 from tests.small_models import save_codec, upload
 from tests.support import ROOT, SHARED, cli, needs_shared, tone, write_source, write_tone
+from tts_corpus.workers import local_workers
 
 pytestmark = pytest.mark.slow
 
@@ -279,3 +280,13 @@ def test_a_long_clip_is_encoded_whole_after_a_warning(dac, tmp_path, caplog):
     tc.build(source, tmp_path / "out", codec=dac, jobs=1)
     assert "A clip lasts 121 seconds, and dac encodes each whole" in caplog.text
     assert len(stored(tmp_path / "out", "dac")["a"]) == 12100
+
+
+def test_a_codec_is_worth_every_core_however_few_the_clips(source, dac, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "tts_corpus.building.build.local_workers", lambda jobs: asked.append(jobs) or local_workers(1)
+    )
+    tc.build(source, tmp_path / "mels")
+    tc.build(source, tmp_path / "codes", codec=dac)
+    assert asked == [1, None]
