@@ -1,14 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= mel build sources growth long_clips parse loader stats align audit normalizers codecs spans export
+BENCHMARKS ?= mel build whole_job sources growth long_clips parse loader stats cut align audit recognition normalizers codecs spans export
 
-.PHONY: demo test lint install-check trainers-check bench
+.PHONY: demo test lint install-check floors-check newest-check wheels-check trainers-check bench programs test-inputs
 
 demo: .venv/.core
 	$(BIN)/python -m tts_corpus.demo demo
 
-test: .venv/.test .venv/.torchcodec .venv-datasets3/.ready .venv/.programs
-	$(BIN)/python scripts/fetch_test_models.py
+test: test-inputs
 	$(BIN)/python -m compileall -q tts_corpus
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
@@ -21,10 +20,16 @@ lint: .venv/.test
 install-check: .venv/.test
 	PYTHON=$(PYTHON) scripts/check_install.sh
 
-trainers-check: .venv/.test .venv/.programs .venv-trainers/.ready
+floors-check newest-check: %-check: test-inputs
+	scripts/check_versions.sh $* $(ARGS)
+
+wheels-check: .venv/.test
+	scripts/check_wheels.sh
+
+trainers-check: .venv/.test programs .venv-trainers/.ready
 	.venv-trainers/bin/pytest -c scripts/trainers/pytest.ini scripts/trainers $(ARGS)
 
-bench: .venv/.bench .venv/.programs
+bench: .venv/.bench programs
 	$(BIN)/python -m compileall -q tts_corpus
 	set -e; for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name; done
 
@@ -48,6 +53,7 @@ bench: .venv/.bench .venv/.programs
 	touch $@
 
 # The last release of datasets that runs loading scripts. It has no torch, TensorFlow or other extra.
+# It cannot be the environment of floors-check, which has every extra and installs only on Python 3.11.
 .venv-datasets3/.ready: pyproject.toml
 	$(PYTHON) -m venv .venv-datasets3
 	.venv-datasets3/bin/pip install --quiet "datasets==3.6.0" -e .
@@ -57,6 +63,8 @@ bench: .venv/.bench .venv/.programs
 	PYTHON=$(PYTHON) scripts/trainers/install.sh .venv-trainers
 	touch $@
 
-.venv/.programs: scripts/install_programs.sh | .venv/.core
+programs:
 	scripts/install_programs.sh
-	touch $@
+
+test-inputs: .venv/.test .venv/.torchcodec .venv-datasets3/.ready programs
+	$(BIN)/python scripts/fetch_test_models.py

@@ -7,6 +7,8 @@ from tts_corpus.models import find_model
 
 MODELS = [
     "kyutai/mimi",
+    "openai/whisper-tiny",
+    "facebook/wav2vec2-base-960h",
 ]
 
 if __name__ == "__main__":

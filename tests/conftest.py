@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.hub_stand_in"]
+pytest_plugins = ["tests.dask_cluster", "tests.hub_stand_in", "tests.missing_programs"]
 
 _home = tempfile.mkdtemp(prefix="tts-corpus-tests-")
 atexit.register(shutil.rmtree, _home, ignore_errors=True)

@@ -1,7 +1,8 @@
 """A stand-in for the Hugging Face Hub on 127.0.0.1, for the real clients to talk to.
 
-It keeps repositories in memory, and enforces what a push depends on: tokens, parents, digests, existing tags
-and the card's metadata. ``Hub.fail`` and ``Hub.before`` step in at any request.
+It keeps repositories in memory, and enforces what a push depends on: tokens, parents, digests, existing tags,
+the card's metadata, the time that a commit may take and, after ``Hub.limit``, the rate of requests.
+``Hub.fail`` and ``Hub.before`` step in at any request.
 """
 
 import base64
@@ -43,6 +44,8 @@ _ROUTES = {
 }
 _WRITES = ("create", "preupload", "batch", "commit", "tag")
 _PAGE = 1000
+WINDOW_SECONDS = 300
+_FIELD_TYPES = ("text", "checkbox", "date_picker", "country", "select")
 _LICENCES = ("apache-2.0", "cc-by-4.0", "cc-by-nc-sa-4.0", "cc0-1.0", "mit", "other", "unknown")
 
 # datasets asks a second host, derived from HF_ENDPOINT, for its viewer's files, and goes on if that fails.
@@ -87,7 +90,7 @@ class Repo:
     """``commits`` maps each commit, oldest first, to its files."""
 
     def __init__(self, private):
-        self.private, self.commits, self.tags = private, {}, {}
+        self.private, self.gated, self.commits, self.tags = private, False, {}, {}
         self.commit({".gitattributes": b"*.parquet filter=lfs diff=lfs merge=lfs -text\n"})
 
     @property
@@ -112,11 +115,16 @@ class Repo:
 
 
 class Hub:
-    """``requests`` records every request; ``storage`` holds the uploaded large files by SHA-256."""
+    """``requests`` records every request; ``storage`` holds the uploaded large files by SHA-256.
+
+    A commit of more than ``commit_files`` changes times out. Tests move the clock ``now``, in seconds.
+    """
 
     def __init__(self):
         self.repos, self.storage, self.requests = {}, {}, []
         self._faults, self._actions, self._lock = [], [], threading.RLock()
+        self.commit_files, self.now, self.refused = 100, 0.0, []
+        self._quotas, self._used = {}, Counter()
 
     def create(self, name, *, private=False):
         return self.repos.setdefault(name, Repo(private))
@@ -130,6 +138,11 @@ class Hub:
         """
         answer = None if status == DROP else Refusal(status, message, headers=headers).answer
         self._faults.append({"kind": kind, "answer": answer, "left": times, "skip": skip, "applied": applied})
+
+    def limit(self, used=0, **quotas):
+        """From now on, allow so many requests in each window to the buckets ``api`` and ``resolvers``."""
+        self._quotas = quotas
+        self._used = Counter({(bucket, self.now // WINDOW_SECONDS): used for bucket in quotas})
 
     def before(self, kind, action):
         """Call ``action`` once, ahead of the next request of ``kind``."""
@@ -158,7 +171,25 @@ class Hub:
                         if fault["applied"]:
                             self._serve(request)
                         return fault["answer"]
+            return self._rationed(request)
+
+    def _rationed(self, request):
+        """As https://huggingface.co/docs/hub/rate-limits describes. Large files go to another service."""
+        bucket = {"resolve": "resolvers", "put": None}.get(request.kind, "api")
+        if (quota := self._quotas.get(bucket)) is None:
             return self._serve(request)
+        window, passed = divmod(self.now, WINDOW_SECONDS)
+        self._used[bucket, window] += 1
+        left = quota - self._used[bucket, window]
+        headers = {
+            "RateLimit": f'"{bucket}";r={max(left, 0)};t={int(WINDOW_SECONDS - passed)}',
+            "RateLimit-Policy": f'"fixed window";"{bucket}";q={quota};w={WINDOW_SECONDS}',
+        }
+        if left < 0:
+            self.refused.append(request.kind)
+            return 429, b"Too Many Requests", headers
+        status, content, own = self._serve(request)
+        return status, content, own | headers
 
     def _serve(self, request):
         try:
@@ -190,12 +221,23 @@ class Hub:
     def _validate(self, request, repo):
         if faults := metadata_faults(request.json["content"]):
             raise Refusal(400, "Invalid metadata", errors=[{"message": fault} for fault in faults])
-        return {"errors": [], "warnings": []}
+        tasks = card_metadata(request.json["content"]).get("task_categories", [])
+        unlisted = [task for task in tasks if not re.search("speech|audio", task)]
+        warnings = [
+            {"message": f'The task_categories "{task}" is not in the official list'} for task in unlisted
+        ]
+        return {"errors": [], "warnings": warnings}
 
     def _info(self, request, repo):
         commit = repo.resolve(request.revision)
         siblings = [{"rfilename": path} for path in repo.files(commit)]
-        return {"id": request.repo, "sha": commit, "private": repo.private, "siblings": siblings}
+        return {
+            "id": request.repo,
+            "sha": commit,
+            "private": repo.private,
+            "gated": repo.gated,
+            "siblings": siblings,
+        }
 
     def _refs(self, request, repo):
         def refs(kind, targets):
@@ -254,6 +296,8 @@ class Hub:
         header, *lines = map(json.loads, request.body.splitlines())
         if header["value"].get("parentCommit", repo.head) != repo.head:
             raise Refusal(412, "A commit has happened since. Please refresh and try again.")
+        if len(lines) > self.commit_files:
+            raise Refusal(504, "Gateway Timeout")
         changes = {}
         for kind, value in ((line["key"], line["value"]) for line in lines):
             if kind == "file":
@@ -264,6 +308,8 @@ class Hub:
                 changes[value["path"]] = None
             else:
                 raise Refusal(400, f"Cannot apply {kind} to {value['path']}")
+        if faults := "README.md" in changes and metadata_faults(changes["README.md"].decode()):
+            raise Refusal(400, faults[0])
         folders = Counter(path.rpartition("/")[0] for path, data in (repo.files() | changes).items() if data)
         if max(folders.values()) > 10_000:
             raise Refusal(400, "Too many files per directory")
@@ -308,6 +354,14 @@ def metadata_faults(card):
         ),
         '"license" must be one of the known ids': data.get("license", "unknown") in _LICENCES,
         '"license_name" must be lower case': re.fullmatch(r"[a-z0-9.-]+", data.get("license_name", "a")),
+        '"license_link" must be LICENSE, LICENSE.md or a URL': re.fullmatch(
+            r"LICENSE(\.md)?|https?://\S+", data.get("license_link", "LICENSE")
+        ),
+        '"extra_gated_fields" must have known types': all(
+            (field.get("type") if isinstance(field, dict) else field) in _FIELD_TYPES
+            for field in data.get("extra_gated_fields", {}).values()
+        ),
+        '"viewer" must be a boolean': isinstance(data.get("viewer", True), bool),
         '"pretty_name" and "tags" must be text': all(
             isinstance(text, str) and text for text in [data.get("pretty_name", "a"), *data.get("tags", [])]
         ),
@@ -396,14 +450,19 @@ def hub_server(hub_socket, tmp_path_factory):
     server.shutdown()
 
 
-@pytest.fixture
-def hub(hub_server, monkeypatch):
-    """An empty Hub and an empty download cache, with a user logged in who may write to ``org/``."""
-    import datasets
+def forget_downloads():
     from huggingface_hub import HfFileSystem
 
     shutil.rmtree(f"{os.environ['HF_HOME']}/hub", ignore_errors=True)
     HfFileSystem.clear_instance_cache()
+
+
+@pytest.fixture
+def hub(hub_server, monkeypatch):
+    """An empty Hub and an empty download cache, with a user logged in who may write to ``org/``."""
+    import datasets
+
+    forget_downloads()
     monkeypatch.setattr(datasets.config, "USE_PARQUET_EXPORT", False)
     monkeypatch.setenv("PYTHONPATH", str(hub_server.site), prepend=os.pathsep)
     monkeypatch.setenv("HF_TOKEN", TOKEN)

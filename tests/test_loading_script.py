@@ -1,5 +1,6 @@
 import os
 import runpy
+import shutil
 import subprocess
 
 import datasets
@@ -58,3 +59,18 @@ print(*texts(), *texts(streaming=True, limit=1))
 """
     done = subprocess.run([OLD_PYTHON, "-c", code, SCRIPT], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.split() == ["3.6.0", "Hi.", "Oh.", "Hi.", "Owe.", "Hi."], done.stderr
+
+
+@pytest.mark.slow
+@needs_old_datasets
+def test_datasets_3_writes_nothing_beside_the_package_and_survives_a_newer_cache(tmp_path):
+    tc.TtsCorpusBuilder(data_dir=write_source(tmp_path / "voice", LINES)).download_and_prepare()
+    shutil.copytree(ROOT / "tts_corpus", (installed := tmp_path / "site-packages") / "tts_corpus")
+    code = """
+import tts_corpus as tc
+builder = tc.TtsCorpusBuilder(data_dir="../voice")
+print(tc.__file__, len(list(builder.as_streaming_dataset(split="train"))))
+"""
+    done = subprocess.run([OLD_PYTHON, "-c", code], cwd=installed, capture_output=True, text=True)
+    assert done.stdout == f"{installed / 'tts_corpus' / '__init__.py'} 2\n", done.stderr
+    assert os.listdir(installed) == ["tts_corpus"]

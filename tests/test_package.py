@@ -50,6 +50,7 @@ def test_docstring_examples(name, tmp_path, monkeypatch, hub, cached_model):
     monkeypatch.chdir(tmp_path)
     cli("sample", "sample")
     cli("build", "sample", "-o", "out")
+    cli("sample", "chapter", "--chapter")
     public = getattr(tc, name)
     assert public.__doc__
     for model in set(re.findall(r"kyutai/mimi|openai/whisper-\w+", public.__doc__)):
@@ -67,6 +68,7 @@ def test_the_demo(tmp_path):
     shown = subprocess.check_output([sys.executable, "-m", "tts_corpus.demo", tmp_path], text=True)
     assert "The ferry leaves" in shown
     assert "duration_matrix" in shown
+    assert "|Look how the river shines!|" in shown
 
 
 def test_no_two_classes_share_a_name():

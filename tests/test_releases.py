@@ -14,10 +14,12 @@ from datasets import load_dataset
 
 import tts_corpus as tc
 from scripts.make_release_corpus import build_tones
+from scripts.make_release_mixture import build_mixture
 from tests.support import ROOT, cli
 
 FORMAT_1 = ROOT / "tests/releases/format-1"
 SAVED = ROOT / "tests/releases/00350c8"
+MIXTURE = ROOT / "tests/releases/573557a"
 
 
 def test_format_1_opens_whole():
@@ -122,3 +124,60 @@ def test_format_1_rebuilds_from_its_source_with_nothing_computed(tmp_path):
         assert after[key] == before[key]
     for old, new in zip(before["shards"], after["shards"], strict=True):
         assert pq.read_table(out / new["path"]).equals(pq.read_table(FORMAT_1 / old["path"]))
+
+
+def test_the_optional_additions_open_whole():
+    assert cli("verify", MIXTURE).status == 0
+    corpus = tc.Corpus(MIXTURE)
+    rows = list(corpus.load("train", recipe="hifigan", extractors=["loudness"], audio=True))
+    expected = {
+        "id": ["bring", "jars", "her"],
+        "text": ["Bring 12", "jars", "Her"],
+        "spoken_text": ["Bring twelve", "jars", "Her"],
+        "source": ["talk", "talk", "words"],
+        "recording": ["kal-002.flac", "kal-002.flac", None],
+        "start": [0.2, 0.7, None],
+        "end": [0.7, 1.0, None],
+        "seconds": [0.5, 0.3, 0.2],
+        "speaker": ["kal", "kal", "slt"],
+        "speaker_id": [0, 0, 1],
+        "language": ["en", "en", "en-us"],
+        "language_id": [0, 0, 1],
+        "mood": ["calm", "keen", "calm"],
+        "mood_id": [0, 1, 0],
+        "stars": [4.5, 3, 5],
+        "num_frames": [43, 25, 17],
+    }
+    assert {name: [row[name] for row in rows] for name in expected} == expected
+    assert corpus.labels == {"mood": ["calm", "keen"], "language": ["en", "en-us"]}
+
+    cuts = ("kal-002", 4410, 15435), ("kal-002", 15435, 22050), ("slt-001", 3000, 7410)
+    for row, (name, start, stop) in zip(rows, cuts, strict=True):
+        samples, _ = soundfile.read(io.BytesIO(row["audio"]["bytes"]))
+        original, _ = soundfile.read(ROOT / f"tts_corpus/sample/wavs/{name}.flac", start=start, stop=stop)
+        np.testing.assert_array_equal(samples, original)
+        assert corpus.vocab.decode(row["token_ids"]) == [*row["spoken_text"], "<eos>"]
+        assert row["peak"] == pytest.approx(np.abs(samples).max())
+        np.testing.assert_allclose(row["rms"], np.sqrt((samples.reshape(-1, 2205) ** 2).mean(1)), rtol=1e-4)
+        spectra = librosa.stft(np.pad(samples, 384, "reflect"), n_fft=1024, hop_length=256, center=False)
+        filters = librosa.filters.mel(sr=22050, n_fft=1024, n_mels=8, fmax=8000)
+        mel = filters @ np.sqrt(np.abs(spectra) ** 2 + 1e-9)
+        np.testing.assert_allclose(row["mel"], np.log(np.maximum(mel.T, 1e-5)), atol=0.01)
+
+    batch = tc.Collator(corpus.recipes["hifigan"], fields=["mood_id", "language_id", "stars", "rms"])(rows)
+    assert (batch["mood_id"].tolist(), batch["rms_lengths"].tolist()) == ([0, 1, 0], [5, 3, 2])
+    for config in "default", "hifigan", "loudness":
+        assert load_dataset(str(MIXTURE), config)["train"].data["id"].to_pylist() == expected["id"]
+
+
+@pytest.mark.slow
+def test_the_optional_additions_survive_a_rebuild_and_serve_as_a_source(tmp_path):
+    out = shutil.copytree(MIXTURE, tmp_path / "out")
+    build_mixture(tmp_path, out)
+    assert tc.build(MIXTURE, tmp_path / "copy").computed == 0
+    before = json.loads((MIXTURE / "corpus.json").read_text("utf-8"))
+    for folder in out, tmp_path / "copy":
+        after = json.loads((folder / "corpus.json").read_text("utf-8"))
+        for key in ("vocabularies", "speakers", "splits", "labels", "sources"):
+            assert after[key] == before[key]
+        assert tc.Corpus(folder).load(recipe="hifigan")[:] == tc.Corpus(MIXTURE).load(recipe="hifigan")[:]

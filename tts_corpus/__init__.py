@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tts_corpus._version import __version__
 
 if TYPE_CHECKING:
+    from tts_corpus.aligning.run import align
     from tts_corpus.audio.recipe import Recipe
     from tts_corpus.batching.collator import Collator
     from tts_corpus.batching.ordering import order_by_bucket
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tts_corpus.batching.torch_adapter import to_torch
     from tts_corpus.building.build import build
     from tts_corpus.corpus.corpus import Corpus
+    from tts_corpus.cutting.run import cut
     from tts_corpus.errors import CorpusError, OptionError
     from tts_corpus.export.run import export_corpus
     from tts_corpus.export.tfrecord.reader import read_tfrecords
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from tts_corpus.hf.codes import add_codes
     from tts_corpus.hf.steps import add_duration_matrices, add_durations, add_mels, add_token_ids
     from tts_corpus.hub.push import push
+    from tts_corpus.report.audit.command import audit
     from tts_corpus.text.vocab import Vocab
     from tts_corpus.transcripts.reader import read_transcript
 
@@ -43,7 +46,10 @@ _HOMES = {
     "add_durations": "hf.steps",
     "add_mels": "hf.steps",
     "add_token_ids": "hf.steps",
+    "align": "aligning.run",
+    "audit": "report.audit.command",
     "build": "building.build",
+    "cut": "cutting.run",
     "export_corpus": "export.run",
     "order_by_bucket": "batching.ordering",
     "push": "hub.push",
@@ -69,7 +75,10 @@ __all__ = [
     "add_durations",
     "add_mels",
     "add_token_ids",
+    "align",
+    "audit",
     "build",
+    "cut",
     "export_corpus",
     "order_by_bucket",
     "push",

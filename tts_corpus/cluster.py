@@ -1,12 +1,13 @@
-"""Workers on a Dask cluster. Only jobs and their small results cross the network, never audio."""
+"""A command's workers, from --jobs or --scheduler. Only jobs and results cross the network, never audio."""
 
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,19 +16,35 @@ from weakref import WeakSet
 from tts_corpus._version import __version__
 from tts_corpus.errors import CorpusError
 from tts_corpus.extras import require
+from tts_corpus.files import PARTIAL_SUFFIX, explaining_write_errors
 from tts_corpus.hashing import digest_file, digest_values
-from tts_corpus.workers import Workers
+from tts_corpus.workers import Workers, local_workers
 
 _CONNECT_SECONDS, _FIRST_WORKER_SECONDS = 5, 20
 _LEAST_WIDTH = 16  # Batch systems add workers late, and these should find jobs waiting.
 
 
-@contextmanager
-def cluster_workers(address: str, marker: Path, sources: Sequence[str]) -> Iterator[Workers]:
-    """Raises CorpusError unless every worker runs this same code and sees ``sources`` and ``marker``.
+def command_workers(
+    jobs: int | None,
+    scheduler: str | None,
+    *,
+    is_brief: bool = False,
+    reads: Iterable[str | os.PathLike[str]] = (),
+    writes: Path | None = None,
+) -> AbstractContextManager[Workers]:
+    """The Dask cluster at ``scheduler``, or else ``jobs`` local processes, by default one a core.
 
-    ``marker`` is a file to create in the output folder. The caller removes it.
+    Work that ``is_brief`` stays in this process unless the user asked for workers. On a cluster, raises
+    CorpusError unless every worker runs this same code, sees the few paths in ``reads``, and shares the
+    existing folder ``writes`` with this machine. Jobs must hold absolute paths.
     """
+    if scheduler:
+        return _cluster_workers(scheduler, [os.path.abspath(path) for path in reads], writes)
+    return local_workers(jobs or (1 if is_brief else None))
+
+
+@contextmanager
+def _cluster_workers(address: str, reads: list[str], writes: Path | None) -> Iterator[Workers]:
     distributed = require("distributed", "cluster")
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -35,25 +52,39 @@ def cluster_workers(address: str, marker: Path, sources: Sequence[str]) -> Itera
         raise CorpusError(
             f"No Dask scheduler answers at {address}. Start one, or check the address (tcp://host:8786)."
         ) from error
-    with _without_tracebacks(), client:
+    with _without_tracebacks(), client, _markers(writes) as markers:
         try:
             client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except TimeoutError as error:
             raise CorpusError(f"The scheduler at {address} has no workers. Start some.") from error
-        marker.touch()
-        expected = (release(), [str(marker), *sources])
+        expected = (release(), [*markers, *reads])
         for worker, fault in client.run(check_worker, *expected, on_error="return").items():
             if isinstance(fault, BaseException):
                 lacking = f"A worker cannot run tts-corpus {release()} ({fault!r}). Install it there."
                 raise CorpusError(f"{worker}: {fault if isinstance(fault, CorpusError) else lacking}")
         executor = _Checking(client, expected)
         try:
-            yield Workers(executor, max(_LEAST_WIDTH, sum(client.nthreads().values())))
+            yield Workers(executor, max(_LEAST_WIDTH, sum(client.nthreads().values())), is_cluster=True)
         except (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError) as error:
             raise CorpusError(
                 f"The cluster at {address} lost its scheduler, or a job killed several workers ({error!r}). "
-                "Finished shards are kept: check the workers' memory and logs, then build again."
+                "Nothing is lost: check the workers' memory and logs, then run the same command again."
             ) from error
+
+
+@contextmanager
+def _markers(folder: Path | None) -> Iterator[list[str]]:
+    """A new file in ``folder``, since a worker may have another folder at the same path."""
+    if folder is None:
+        yield []
+        return
+    marker = folder.absolute() / f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
+    with explaining_write_errors(folder):
+        marker.touch()
+    try:
+        yield [str(marker)]
+    finally:
+        marker.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -128,4 +159,13 @@ class _Opaque:
 
 def _checked_call(expected: tuple[str, list[str]], function: Callable[..., Any], packed: _Opaque) -> Any:
     check_worker(*expected)
+    _use_one_maths_thread()
     return function(*packed.arguments)
+
+
+@cache
+def _use_one_maths_thread() -> None:
+    """As local workers do. More threads would add numbers in another order, and change the last digits."""
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)

@@ -9,7 +9,8 @@ from typing import Any
 
 import datasets
 import numpy as np
-from datasets.features.features import _FEATURE_TYPES
+import pyarrow as pa
+from datasets.features.features import _FEATURE_TYPES, cast_to_python_objects
 from datasets.fingerprint import Hasher
 from datasets.io.parquet import ParquetDatasetReader
 from datasets.iterable_dataset import ArrowExamplesIterable
@@ -49,6 +50,15 @@ def stream_format(stream: datasets.IterableDataset) -> str | None:
 
 def is_split_by_node(stream: datasets.IterableDataset) -> bool:
     return bool(stream._distributed)
+
+
+def stream_tables(stream: datasets.IterableDataset, rows: int) -> Iterator[pa.Table]:
+    """In the Arrow format, release 3 yields every row twice if the stream has no features."""
+    if stream.features:
+        yield from stream.with_format("arrow").iter(rows)
+    else:
+        for batch in stream.with_format(None).iter(rows):
+            yield pa.table(cast_to_python_objects(batch, only_1d_for_numpy=True, optimize_list_casting=False))
 
 
 def parquet_stream(patterns: list[str], features: datasets.Features, split: str) -> datasets.IterableDataset:

@@ -1,10 +1,15 @@
-"""``python -m tts_corpus.demo [DIR]`` builds the sample in DIR, loads it, and shows a row and a batch."""
+"""``python -m tts_corpus.demo [DIR]`` builds the sample in DIR, loads it, and shows a row and a batch.
+
+Where the phones extra is installed, it also cuts a short recording into clips.
+"""
 
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import tts_corpus as tc
+from tts_corpus import shell
 
 
 def main(folder: Path) -> None:
@@ -12,8 +17,7 @@ def main(folder: Path) -> None:
 
     sample, out = str(folder / "sample"), str(folder / "out")
     for arguments in (["sample", sample], ["build", sample, "-o", out]):
-        print("\n$ tts-corpus", *arguments, flush=True)
-        subprocess.run([sys.executable, "-m", "tts_corpus", *arguments], check=True)
+        _run(*arguments)
 
     print(f'\n>>> load_dataset({out!r})["train"][0]', flush=True)
     row = load_dataset(out)["train"][0]
@@ -28,7 +32,23 @@ def main(folder: Path) -> None:
     indices = next(iter(tc.BucketSampler(list(train["num_frames"]), batch_size=4, seed=0)))
     for name, array in collator([train[index] for index in indices]).items():
         print(f"  {name:<16}{array.dtype} {list(array.shape)}")
+    _cut_a_chapter(folder)
+
+
+def _cut_a_chapter(folder: Path) -> None:
+    if not find_spec("espeakng_loader"):
+        print('\nTo see a recording cut into clips too, first run: pip install -e ".[phones]"')
+        return
+    _run("sample", str(folder / "chapter"), "--chapter")
+    _run("cut", str(folder / "chapter"), "-o", str(folder / "clips"))
+    print(f"\n{(folder / 'clips' / 'metadata.csv').read_text('utf-8')}", end="")
+
+
+def _run(*arguments: str) -> None:
+    print("\n$ tts-corpus", shell.join(arguments), flush=True)
+    subprocess.run([sys.executable, "-m", "tts_corpus", *arguments], check=True)
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     main(Path(sys.argv[1] if len(sys.argv) > 1 else "demo"))

@@ -4,14 +4,21 @@ import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from tts_corpus import progress
 from tts_corpus.errors import CorpusError
 from tts_corpus.hashing import cache_folder, digest_values
+from tts_corpus.workers import Workers, chunks
 
 _BATCH_TEXTS = 1000  # Each batch is saved as it ends, so an interrupted run loses little.
+_FEW_TEXTS = 200  # Fewer are done before each worker has loaded its own back end.
+_LEAST_JOB_TEXTS = 32
 _WAIT_SECONDS = 120
+
+_workers: ContextVar[Workers | None] = ContextVar("workers", default=None)
 
 
 class Memo:
@@ -52,22 +59,56 @@ class Memo:
             ) from error
 
 
+@contextmanager
+def computing_on(workers: Workers) -> Iterator[None]:
+    """Meanwhile ``cached_map``, and so G2P and the normalisers, send their work to ``workers``.
+
+    The cache stays with this process, since the machines of a cluster need not share one.
+    """
+    earlier = _workers.set(workers)
+    try:
+        yield
+    finally:
+        _workers.reset(earlier)
+
+
 def cached_map(
-    compute: Callable[[list[str]], Sequence[object]], texts: Sequence[str], *, key: object, title: str
+    compute: Callable[[Sequence[str]], Sequence[object]],
+    texts: Sequence[str],
+    *,
+    key: object,
+    title: str,
+    installed: Callable[[], object] = tuple,
 ) -> list[Any]:
     """``compute`` of each text, as it reads back from JSON. Only texts not seen before are computed.
 
     ``key`` holds everything besides the text that decides a result. None means failure, and is not kept.
+    ``installed`` gives the releases that ``compute`` uses, which must be the same on every worker.
     """
     memo, distinct = Memo("text", key), dict.fromkeys(texts)
     found = memo.get(distinct)
     if missing := [text for text in distinct if text not in found]:
+        workers = (_workers.get() or Workers()).unless(len(missing) < _FEW_TEXTS)
+        share = max(-(-len(missing) // (2 * workers.count)), _LEAST_JOB_TEXTS)
+        batches = list(chunks(missing, min(share, _BATCH_TEXTS) if workers.executor else _BATCH_TEXTS))
+        job = partial(_as_json, compute, installed, installed())
         with progress.task(title, len(missing)) as advance:
-            for start in range(0, len(missing), _BATCH_TEXTS):
-                batch = missing[start : start + _BATCH_TEXTS]
-                results = zip(batch, compute(batch), strict=True)
-                new = {text: json.dumps(value).encode() for text, value in results if value is not None}
+            for batch, new in zip(batches, workers.map(job, batches), strict=True):
                 memo.put(new)
                 found.update(new)
                 advance(len(batch))
     return [json.loads(found[text].decode()) if text in found else None for text in texts]
+
+
+def _as_json(
+    compute: Callable[[Sequence[str]], Sequence[object]],
+    installed: Callable[[], object],
+    wanted: object,
+    texts: Sequence[str],
+) -> dict[str, bytes]:
+    if (own := installed()) != wanted:
+        raise CorpusError(
+            f"A worker reads text with {own}, and this machine with {wanted}. Install the same on both."
+        )
+    results = zip(texts, compute(texts), strict=True)
+    return {text: json.dumps(value).encode() for text, value in results if value is not None}

@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.extras import require
 from tts_corpus.hashing import digest_file, digest_values
+from tts_corpus.rate_limits import patiently
 
 _CONFIG, _PREPROCESSOR = "config.json", "preprocessor_config.json"
 _WEIGHTS = ("model.safetensors", "model-*.safetensors")
@@ -83,6 +84,8 @@ class Model:
         transformers = require("transformers", "models")
         has_bars = transformers.logging.is_progress_bar_enabled()
         transformers.logging.disable_progress_bar()  # Each worker would draw one across ours.
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()  # It lists missing weights, which load judges itself.
         try:
             yield transformers
         except CorpusError:
@@ -90,6 +93,7 @@ class Model:
         except Exception as error:  # The errors of transformers, safetensors and torch share no root.
             raise CorpusError(f"Cannot load the model {self.name}: {error}") from error
         finally:
+            transformers.logging.set_verbosity(verbosity)
             if has_bars:
                 transformers.logging.enable_progress_bar()
 
@@ -112,7 +116,7 @@ def find_model(location: str | os.PathLike[str]) -> Model:
     from huggingface_hub import hf_hub_download
 
     with _downloading(str(location)):
-        path = Path(hf_hub_download(match[1], _CONFIG, revision=match[2]))
+        path = Path(patiently(lambda: hf_hub_download(match[1], _CONFIG, revision=match[2])))
     return Model(match[1], path.parent.name, _read_config(path, match[1]))
 
 
@@ -159,23 +163,40 @@ def _read_config(path: Path, name: str) -> dict[str, Any]:
 
 
 def _snapshot(model: Model, quiet: bool) -> Path:
-    from huggingface_hub import model_info, snapshot_download, utils
+    from huggingface_hub import model_info, snapshot_download
 
     try:
         # Offline, snapshot_download alone retries for 23 s before it turns to what from_pretrained cached.
-        is_offline = not model_info(model.name, revision=model.revision)
+        is_offline = not patiently(lambda: model_info(model.name, revision=model.revision))
     except Exception:  # The client passes on the errors of its HTTP library.
         is_offline = True
-    silent = utils.disable_progress_bars() if quiet else nullcontext()  # type: ignore[attr-defined]
-    with _downloading(model.name), silent:
+    with _downloading(model.name), _no_download_bars() if quiet else nullcontext():
         folder = Path(
-            snapshot_download(
-                model.name, revision=model.revision, allow_patterns=list(_FILES), local_files_only=is_offline
+            patiently(
+                lambda: snapshot_download(
+                    model.name,
+                    revision=model.revision,
+                    allow_patterns=list(_FILES),
+                    local_files_only=is_offline,
+                )
             )
         )
         if is_offline and not _has_weights(folder):
             raise ConnectionError
     return folder
+
+
+@contextmanager
+def _no_download_bars() -> Iterator[None]:
+    """The client's own switch is no context manager in its older releases."""
+    utils: Any = import_module("huggingface_hub.utils")
+    if has_bars := not utils.are_progress_bars_disabled():
+        utils.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if has_bars:
+            utils.enable_progress_bars()
 
 
 def _has_weights(folder: Path) -> bool:
@@ -197,9 +218,11 @@ def _downloading(name: str) -> Iterator[None]:
             f"Found no folder and no Hub model {name}. Check the name and any revision. If the model is "
             "private, log in with `hf auth login`."
         ) from error
-    except errors.RemoteEntryNotFoundError as error:
-        raise CorpusError(f"{name} has no {_CONFIG}, so it is no model for transformers.") from error
     except Exception as error:  # The client passes on the errors of its HTTP library.
+        if isinstance(error, errors.EntryNotFoundError) and not isinstance(
+            error, errors.LocalEntryNotFoundError
+        ):
+            raise CorpusError(f"{name} has no {_CONFIG}, so it is no model for transformers.") from error
         raise CorpusError(
             f"{name} is no folder, is not in the cache, and cannot be downloaded ({type(error).__name__}). "
             "Check the name, the connection, HF_HUB_OFFLINE and the free space, or give a folder."

@@ -2,12 +2,13 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import islice
@@ -20,6 +21,17 @@ Result = TypeVar("Result")
 
 # The pool already fills the cores; maths libraries that start their own threads only slow it.
 _ONE_MATHS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# By default glibc hands a clip's arrays back to the system, and the next clip pays for each page again.
+_REUSED_BYTES = 16 << 20
+_REUSED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(_REUSED_BYTES),
+    "MALLOC_TRIM_THRESHOLD_": str(2 * _REUSED_BYTES),
+}
+
+
+def reuse_freed_memory() -> None:
+    """For a process that is not of our pool. Once glibc has freed so large a block, it keeps smaller ones."""
+    import_module("numpy").empty(_REUSED_BYTES, "u1")
 
 
 def chunks(items: Sequence[Job], size: int = 256) -> Iterator[Sequence[Job]]:
@@ -32,6 +44,11 @@ class Workers:
 
     executor: Executor | None = None
     count: int = 1
+    is_cluster: bool = False
+
+    def unless(self, is_brief: bool) -> "Workers":
+        """Brief work is done in this process before a pool is ready for it. A cluster gets all work."""
+        return Workers() if is_brief and not self.is_cluster else self
 
     def map(self, function: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
         """Yield the results in order, taking only a few jobs a worker ahead, so that memory stays bounded."""
@@ -82,7 +99,7 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
         yield Workers()
         return
     # loky takes a worker that grows for a leak, and restarts it with a warning. Ours grow by importing.
-    environment = _ONE_MATHS_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
+    environment = _ONE_MATHS_THREAD | _REUSED_MEMORY | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
     executor = loky.ProcessPoolExecutor(
         count, env=environment, initializer=_serve_parent, initargs=(os.getpid(),)
     )
@@ -102,8 +119,15 @@ def _serve_parent(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
+        if sys.platform == "win32":  # There, an orphan keeps the id of its parent.
+            import _winapi
+
+            with suppress(OSError):  # The parent is gone already.
+                handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+                _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
+        else:
+            while os.getppid() == parent:
+                time.sleep(0.1)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -1,14 +1,18 @@
 import json
+import os
 import shutil
 import subprocess
+import tempfile
 
 import numpy as np
 import pytest
 import soundfile
+from distributed import Client
 from praatio import textgrid
 
 import tts_corpus as tc
 from tests.support import ROOT, SHARED, cli, needs_shared, write_tone
+from tts_corpus.audio.decode import decode
 
 SAMPLE = ROOT / "tts_corpus" / "sample"
 ROWS = [line.split("|") for line in (SAMPLE / "metadata.csv").read_text("utf-8").splitlines()]
@@ -83,6 +87,54 @@ def test_praat_reads_the_files(grids, tmp_path):
 def test_results_depend_on_neither_jobs_nor_line_order(aligned, tmp_path):
     align(source(tmp_path / "source", ROWS[::-1]), "-o", tmp_path / "grids", "--jobs", 2)
     assert contents(tmp_path / "grids", "*") == contents(aligned, "*")
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_the_same_files(aligned, cluster, tmp_path):
+    address = cluster(*[{**os.environ, "OPENBLAS_NUM_THREADS": "2"}] * 2)
+    align(SAMPLE, "-o", tmp_path / "grids", "--scheduler", address)
+    assert contents(tmp_path / "grids", "*") == contents(aligned, "*")
+    with Client(address, set_as_default=False) as client:
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 3
+
+
+@pytest.mark.slow
+def test_a_cluster_needs_the_source_and_the_output_but_no_temporary_folder(
+    aligned, cluster, tmp_path, monkeypatch
+):
+    address, here = cluster(os.environ), source(tmp_path / "here", ROWS)
+    spans = "".join(f"{row[0]}|wavs/{row[0]}.flac|0.01||{row[3]}\n" for row in ROWS[:3])
+    (here / "metadata.csv").write_text("id|audio|start|end|phones\n" + spans, "utf-8")
+    tc.align(here, tmp_path / "local", model=aligned)
+    # This path names another folder in each process, as a local disk does on each machine.
+    monkeypatch.chdir(here)
+    (here / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", "/proc/self/cwd/temporary")
+    assert tc.align(here, "grids", model=aligned, scheduler=address)["clips"] == 3
+    assert contents(here / "grids", "*") == contents(tmp_path / "local", "*")
+    for arguments in ("/proc/self/cwd", tmp_path / "new"), (here, "/proc/self/cwd/new"):
+        with pytest.raises(tc.CorpusError, match="cannot see /proc/self/cwd"):
+            tc.align(*arguments, scheduler=address)
+    assert not list(tmp_path.rglob("new"))
+
+
+def test_the_function_returns_what_the_command_prints(aligned, tmp_path):
+    folder = source(tmp_path / "source", [*ROWS[:3], ["lost", *ROWS[3][1:]]])
+    done = tc.align(folder, tmp_path / "one", model=aligned, jobs=1)
+    assert (done["clips"], done["failures"][0]["id"]) == (3, "lost")
+    assert done == align(folder, "-o", tmp_path / "other", "--model", aligned).json
+    with pytest.raises(tc.OptionError, match=r"no option 'recipes'.* g2p,"):
+        tc.align(folder, tmp_path / "one", recipes="vits")
+
+
+@pytest.mark.parametrize("kept_seconds", [0, 20, 1000])
+def test_kept_features_spare_decoding_and_change_nothing(aligned, tmp_path, monkeypatch, kept_seconds):
+    decoded = []
+    monkeypatch.setattr("tts_corpus.aligning.hearing._KEPT_SECONDS", kept_seconds)
+    monkeypatch.setattr("tts_corpus.aligning.jobs.decode", lambda data: decoded.append(data) or decode(data))
+    tc.align(SAMPLE, tmp_path)
+    assert contents(tmp_path, "*") == contents(aligned, "*")
+    assert (len(decoded) == len(ROWS)) == (kept_seconds == 1000)
 
 
 @pytest.mark.slow

@@ -1,21 +1,14 @@
 """Audio files as other programs really write them, and FFmpeg as a decoder that shares no code with ours."""
 
 import io
-import shutil
 import struct
 import subprocess
 from functools import cache
 
 import numpy as np
-import pytest
 import soundfile
 
 from tests.support import ROOT
-
-PROGRAMS = ("ffmpeg", "flac", "lame", "sox")
-needs_programs = pytest.mark.skipif(
-    not all(map(shutil.which, PROGRAMS)), reason="scripts/install_programs.sh installs FFmpeg and others"
-)
 
 RATE = 24000
 

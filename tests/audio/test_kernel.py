@@ -12,9 +12,12 @@ from hypothesis import strategies as st
 
 import tts_corpus as tc
 from tests.support import ROOT, tone
-from tts_corpus.audio import kernel, spectrum
+from tts_corpus.audio import spectrum
+from tts_corpus.audio.kernels import mel as kernel
 from tts_corpus.audio.named import NAMED
 
+# Each ending of the radix-2 passes after odd ones, large primes, and odd sizes.
+OTHER_SIZES = [17, 18, 20, 24, 254, 400, 551, 800, 882, 1000, 1023, 1102, 1200, 1764, 1920, 2400]
 NOISE = np.random.default_rng(0).normal(0.02, 0.1, 70_000).astype(np.float32)
 
 
@@ -27,15 +30,16 @@ def assert_equals_scipy(recipe, samples):
     with mock.patch.object(spectrum, "uses_kernel", return_value=False):
         expected = features(recipe, samples)
     for found, wanted in zip(features(recipe, samples), expected, strict=True):
-        np.testing.assert_allclose(found, wanted, rtol=2e-5, atol=2e-6 * wanted.max(), strict=True)
+        assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
+        np.testing.assert_allclose(found, wanted, rtol=2e-5, atol=2e-6 * wanted.max())
 
 
-@pytest.mark.parametrize("name", sorted(set(NAMED) - {"whisper"}))
+@pytest.mark.parametrize("name", NAMED)
 def test_named_recipes_equal_the_scipy_path(name):
     assert_equals_scipy(tc.Recipe.named(name), np.concatenate([NOISE[:9000], np.zeros(3000, np.float32)]))
 
 
-@pytest.mark.parametrize("n_fft", [2**power for power in range(4, 17)])
+@pytest.mark.parametrize("n_fft", [*(2**power for power in range(4, 17)), *OTHER_SIZES])
 def test_every_size_equals_the_scipy_path(n_fft):
     recipe = tc.Recipe.named("vits", n_fft=n_fft, win_length=n_fft, hop_length=n_fft // 4, n_mels=9)
     assert_equals_scipy(recipe, NOISE[: 5 * n_fft])
@@ -44,7 +48,7 @@ def test_every_size_equals_the_scipy_path(n_fft):
 @pytest.mark.slow
 @given(st.data())
 def test_any_settings_equal_the_scipy_path(data):
-    n_fft = data.draw(st.sampled_from([16, 32, 64, 256, 512]))
+    n_fft = data.draw(st.sampled_from([16, 32, 64, 256, 400, 512]) | st.integers(16, 130))
     win_length = data.draw(st.integers(4, n_fft))
     recipe = tc.Recipe.named(
         "vits",
@@ -61,7 +65,7 @@ def test_any_settings_equal_the_scipy_path(data):
     assert_equals_scipy(recipe, NOISE[: data.draw(st.integers(n_fft, 4 * n_fft))])
 
 
-@pytest.mark.parametrize("changes", [{"n_fft": 1200}, {"n_mels": 7}])
+@pytest.mark.parametrize("changes", [{"n_fft": 8 * 131}, {"n_mels": 7}])
 def test_other_recipes_go_through_scipy(changes):
     recipe = tc.Recipe.named("hifigan", **changes)
     assert not spectrum.uses_kernel(recipe)
@@ -98,8 +102,10 @@ recipe = tc.Recipe.named("hifigan")
 recipe.pad_value, recipe.num_frames(5000), recipe._filters()
 assert "numba" not in sys.modules and "scipy" not in sys.modules
 np.save("mel.npy", recipe.mel(np.load("samples.npy")))
-from tts_corpus.audio import kernel
-print(kernel.__file__, sum(kernel._compiled().stats.cache_hits.values()))
+from tts_corpus.audio.kernels import mel as kernel
+hits = sum(kernel._compiled().stats.cache_hits.values())
+assert not (hits and "numba.np.arraymath" in sys.modules), "cached code needs none of the compiler's library"
+print(kernel.__file__, hits)
 """
 
 
@@ -122,19 +128,19 @@ def install(tmp_path):
     shutil.copytree(
         ROOT / "tts_corpus", tmp_path / "tts_corpus", ignore=shutil.ignore_patterns("__pycache__")
     )
-    (tmp_path / "tts_corpus/audio/__pycache__").touch()
+    (tmp_path / "tts_corpus/audio/kernels/__pycache__").touch()
     return tmp_path
 
 
 @pytest.mark.slow
 def test_a_read_only_install_caches_in_the_users_folder(install):
     home = {"HOME": str(install / "home"), "XDG_CACHE_HOME": str(install / "home/.cache")}
-    path = str(install / "tts_corpus/audio/kernel.py")
+    path = str(install / "tts_corpus/audio/kernels/mel.py")
     assert [mel_in_a_new_process(install, **home) for _ in range(2)] == [(path, False), (path, True)]
 
 
 @pytest.mark.slow
 def test_it_runs_with_nowhere_to_cache_and_on_a_processor_without_wide_vectors(install):
-    blocked = str(install / "tts_corpus/audio/__pycache__")
+    blocked = str(install / "tts_corpus/audio/kernels/__pycache__")
     found = mel_in_a_new_process(install, HOME=blocked, XDG_CACHE_HOME=blocked, NUMBA_CPU_NAME="generic")
-    assert found == (str(install / "tts_corpus/audio/kernel.py"), False)
+    assert found == (str(install / "tts_corpus/audio/kernels/mel.py"), False)

@@ -18,8 +18,6 @@ from tests.audio import files
 from tests.audio.files import JOINABLE, MEDIA, OPUS, VBR, VORBIS, WHOLE, ffmpeg_decode, piped, saved, written
 from tests.support import ROOT, SHARED, cli, needs_shared, rejections
 
-pytestmark = files.needs_programs
-
 CASES = SHARED / "data/cases/audio"
 
 

@@ -56,5 +56,6 @@ def reached(gate):
 
 
 def snapshot(folder):
-    paths = (path for path in folder.rglob("*") if path.name != "last-build.json")  # It names the source.
+    """Without the hidden files that name the source."""
+    paths = (path for path in folder.rglob("*") if path.name not in ("last-build.json", "review.json"))
     return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in paths}

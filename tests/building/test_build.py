@@ -285,7 +285,7 @@ def test_a_rebuild_without_its_flags_says_what_it_lost(tmp_path):
 def test_a_misspelt_heading_is_named(source, tmp_path, caplog):
     (source / "metadata.csv").write_text("id|text|speeker|notes\na|Tea for two.|ann|fine\n")
     tc.build(source, tmp_path / "out")
-    assert ("'speeker' is ignored. Is it speaker?" in caplog.text, "notes" in caplog.text) == (True, False)
+    assert ("'speeker' is not read as speaker" in caplog.text, "notes" in caplog.text) == (True, False)
 
 
 @pytest.mark.parametrize("streaming", [False, True])

@@ -1,44 +1,14 @@
-import contextlib
-import json
 import os
 import shutil
 import signal
 import socket
-import subprocess
-import sys
 
 import pytest
-from distributed import Client
 
-from tests.building.faulty import FLAGS, building, gated, reached, running, snapshot, wait_until, write_clips
+from tests.building.faulty import FLAGS, building, gated, reached, snapshot, write_clips
 from tests.support import ROOT, cli
 
 pytestmark = pytest.mark.slow
-
-DASK = [sys.executable, "-m", "dask"]
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    """Starts a scheduler and one worker process for each environment given, and returns the address."""
-    with contextlib.ExitStack() as stack:
-
-        def start(*environments):
-            file = tmp_path / "scheduler.json"
-            command = [*DASK, "scheduler", *LOOPBACK, "--port", "0", "--scheduler-file", file]
-            start.scheduler = stack.enter_context(running(command, **QUIET))
-            wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-            address = json.loads(file.read_text())["address"]
-            for environment in environments:
-                command = [*DASK, "worker", address, *LOOPBACK, "--nthreads", "1", "--no-nanny"]
-                stack.enter_context(running(command, env=environment, cwd=tmp_path, **QUIET))
-            with Client(address, set_as_default=False) as client:
-                client.wait_for_workers(len(environments), timeout=120)
-            return address
-
-        yield start
 
 
 def test_shards_equal_a_local_builds_also_when_a_worker_is_killed(cluster, tmp_path):

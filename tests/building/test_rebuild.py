@@ -49,7 +49,7 @@ def shards(number, configs=("default", "hifigan", "whisper")):
 
 
 def test_no_change_touches_nothing(rebuild, tmp_path):
-    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "out").glob("*.json*")}
+    stamps = {path: path.stat().st_mtime_ns for path in (tmp_path / "out").glob("[cir]*.*")}
     assert rebuild(lines(range(12))) == (0, [])
     assert rebuild(lines(reversed(range(12)))) == (0, [])
     assert {path: path.stat().st_mtime_ns for path in stamps} == stamps
@@ -149,3 +149,14 @@ def test_decay_that_leaves_no_trace_is_never_copied_and_is_mended_after_verify(r
     assert cli("verify", out).status == 1
     assert rebuild(edited) == (0, shards(0, ["default"]))
     assert cli("verify", out).status == 0
+
+
+@pytest.mark.slow
+def test_statistics_follow_an_edit(rebuild, tmp_path):
+    rebuild(lines(range(12)), recipes=["fastspeech2"])
+    write_tone(tmp_path / "source/wavs/clip005.wav", 0.3, 150)
+    rebuild(lines(range(11)), recipes=["fastspeech2"])
+    corpus = tc.Corpus(tmp_path / "out")
+    energies = [own for row in corpus.load(recipe="fastspeech2") for own in row["energy"]]
+    found = corpus.statistics["fastspeech2"]["energy"]
+    assert (found["min"], found["max"]) == pytest.approx((min(energies), max(energies)))

@@ -163,6 +163,27 @@ def test_workers_write_the_same_files(format, voices, tmp_path):
     assert contents(export(voices, tmp_path / "out", format, "--jobs", 2)) == alone
 
 
+@pytest.mark.slow
+def test_a_cluster_does_the_work_and_writes_the_same_files(cluster, voices, tmp_path, monkeypatch):
+    address, out = cluster(os.environ), tmp_path / "out"
+    formats = [
+        "npy",
+        "styletts2",
+        "matcha",
+        "torch --audio",
+        "tfrecord --schema vits",
+        "tfrecord --schema t2t",
+    ]
+    alone = {own: contents(export(voices, out, *own.split())) for own in formats}
+    # The workers are other processes, and can still decode and pronounce.
+    monkeypatch.setenv("TTS_CORPUS_CACHE", str(tmp_path / "cache"))
+    for name in "export.audio.load", "export.trainers.matcha.decode", "text.g2p.espeak.isolated":
+        monkeypatch.setattr(f"tts_corpus.{name}", lambda *_: pytest.fail("The driver has worked on a clip."))
+    for own in formats:
+        assert contents(export(voices, out, *own.split(), "--scheduler", address)) == alone[own], own
+    assert not list(tmp_path.glob(".out*"))
+
+
 KILLED = """
 import contextlib, os, signal, sys
 import tts_corpus as tc

@@ -11,10 +11,15 @@ def out(tmp_path):
 
 
 @pytest.fixture
-def waits(monkeypatch):
-    """The pauses between retries, ours and the client's, recorded and not taken."""
+def waits(hub, monkeypatch):
+    """The pauses between retries, ours and the client's. They pass only on the Hub's clock."""
     asked, sleep = [], time.sleep
-    monkeypatch.setattr(
-        time, "sleep", lambda seconds: asked.append(seconds) if seconds >= 1 else sleep(seconds)
-    )
+
+    def pause(seconds):
+        if seconds < 1:
+            return sleep(seconds)
+        asked.append(seconds)
+        hub.now += seconds
+
+    monkeypatch.setattr(time, "sleep", pause)
     return asked

@@ -24,7 +24,7 @@ def push(folder, version, *flags):
 
 
 def files_of(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "last-build.json")
+    files = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != ".tts-corpus")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 

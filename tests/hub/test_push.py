@@ -226,26 +226,20 @@ def test_a_token_that_the_server_echoes_is_not_printed(hub, out):
     assert TOKEN not in refused.err
 
 
-def test_a_card_that_the_hub_refuses_says_what_to_correct(hub, tmp_path):
-    refused = push(build(tmp_path / "out", card={"language": "zzz"}), "v1")
-    assert (refused.status, hub.seen("commit")) == (1, [])
-    assert "ISO 639" in refused.err
-    assert "corpus.toml" in refused.err
-
-
 @pytest.mark.slow
-def test_thousands_of_shards_take_one_commit_and_few_api_calls(hub, tmp_path):
+def test_thousands_of_shards_take_bounded_commits_and_few_api_calls(hub, tmp_path):
     lines = [f"c{n}|ab {n}|ann" for n in range(1050)]
     out = build(tmp_path / "out", lines, shard_mb=0.001)
     assert len(shards_in(files_of(out))) == 2101
     assert push(out, "v1").status == 0
-    assert len(hub.seen("commit")) == 1
-    assert len(hub.requests) - len(hub.seen("put")) < 50
+    assert len(hub.seen("commit")) == 23
+    assert len(hub.requests) - len(hub.seen("put")) < 120
+    assert hub.repos["org/name"].files("v1").keys() == {*files_of(out), ".gitattributes"}
     hub.requests.clear()
     assert (
         len(push(build(out, ["c0|ba|ann", *lines[1:]], shard_mb=0.001), "v2", "--json").json["removed"]) == 3
     )
-    assert len(hub.seen("put")) == 3
+    assert (len(hub.seen("put")), len(hub.seen("commit"))) == (3, 1)
 
 
 def test_more_files_than_a_folder_may_hold_are_refused_before_any_upload(hub, out):

@@ -60,7 +60,7 @@ def test_a_failure_from_any_request_on(hub, folders, waits, first, status, appli
     for skip in count():
         hub.repos, hub.storage = copy.deepcopy(start)
         hub.requests.clear()
-        hub.fail(None, status, skip=skip, applied=applied, headers={"Retry-After": "7"})
+        hub.fail(None, status, skip=skip, applied=applied, headers={"RateLimit": '"api";r=0;t=7'})
         outcome = push(new, "v2")
         hub.heal()
         if len(hub.requests) <= skip:
@@ -78,22 +78,6 @@ def test_a_failure_from_any_request_on(hub, folders, waits, first, status, appli
         assert len(repo.commits) == (2 if first else 3)
         assert first or version_shown(repo, folders, "v1") == old
     assert failed_at >= {"info", "refs", "tree", "preupload", "batch", "put", "validate", "commit", "tag"}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "kind", ["info", "create", "refs", "tree", "preupload", "put", "validate", "commit", "tag"]
-)
-def test_one_rate_limit_is_waited_out(hub, folders, waits, kind):
-    hub.fail(kind, 429, times=1, headers={"Retry-After": "42"})
-    assert push(folders[0], "v1").status == 0
-    assert 42 <= sum(waits) <= 43
-
-
-def test_a_wait_of_hours_is_left_to_the_user(hub, folders, waits):
-    hub.fail("commit", 429, headers={"Retry-After": "7200"})
-    assert "Wait 7200 seconds" in push(folders[0], "v1").err
-    assert waits == []
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 import tts_corpus as tc
-from tests.support import cli, write_source, write_tone
+from tests.support import cli, tone, write_source, write_tone
 
 RECIPES = ["hifigan", "dctts", "whisper", "kaldi", "vocos"]
 
@@ -32,3 +32,16 @@ def test_a_wrong_id_gets_a_suggestion(corpus):
     outcome = cli("show", corpus, "onne")
     assert outcome.status == 1
     assert "include: one" in outcome.err
+
+
+@pytest.mark.parametrize(("suffix", "subtype"), [("wav", "PCM_16"), ("flac", "PCM_24"), ("ogg", "VORBIS")])
+def test_the_recording_is_the_sources_own_sound(tmp_path, monkeypatch, suffix, subtype):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "s").mkdir()
+    soundfile.write(f"s/a.{suffix}", np.stack([tone(0.3, 200), tone(0.3, 300)], axis=1), 44100, subtype)
+    (tmp_path / "s" / "a.txt").write_text("Ah.")
+    tc.build("s", "out")
+    assert cli("show", "out", "a", "--recording", "real.wav").status == 0
+    samples, rate = soundfile.read("real.wav")
+    assert (rate, list(tmp_path.glob("*.png"))) == (44100, [])
+    assert np.array_equal(samples, soundfile.read(f"s/a.{suffix}")[0])

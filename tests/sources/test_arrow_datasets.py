@@ -1,6 +1,7 @@
 import gc
 import io
 import tempfile
+from contextlib import nullcontext
 
 import datasets
 import pyarrow as pa
@@ -96,7 +97,8 @@ def test_a_generator_without_features_is_read_once(tmp_path):
 
 def test_a_stream_whose_own_step_decodes_gets_advice_that_works(tmp_path):
     stream = dataset(range(2)).to_iterable_dataset()
-    with pytest.raises(tc.CorpusError, match=r"Audio\(decode=False\)\) before that step"):
+    advice = pytest.raises(tc.CorpusError, match=r"Audio\(decode=False\)\) before that step")
+    with nullcontext() if datasets.__version__.startswith("3.") else advice:  # 3 decodes with soundfile.
         tc.build(stream.filter(lambda row: "one" in row["text"]), tmp_path / "out")
     stream = stream.cast_column("audio", datasets.Audio(decode=False))
     assert_holds(built(stream.filter(lambda row: "one" in row["text"]), tmp_path / "out"), [1])
@@ -106,9 +108,7 @@ def test_streamed_parquet_keeps_its_splits(tmp_path):
     files = {split: str(tmp_path / f"{split}.parquet") for split in ("train", "dev")}
     for number, path in enumerate(files.values()):
         dataset([number]).to_parquet(path)
-    source = datasets.IterableDatasetDict(
-        {split: datasets.IterableDataset.from_parquet(path) for split, path in files.items()}
-    )
+    source = datasets.load_dataset("parquet", data_files=files, streaming=True)
     assert column(built(source, tmp_path / "out"), "split") == {"c0": "train", "c1": "validation"}
 
 

@@ -22,11 +22,11 @@ from tts_corpus.alignment.aligner import AcousticModel
 from tts_corpus.alignment.aligner.textgrid import SUFFIX, file_names
 from tts_corpus.alignment.record import READY, RECORD, SCORES, WORK, read_scores
 from tts_corpus.errors import ClipError, CorpusError, Rejection
-from tts_corpus.files import explaining_write_errors, write_whole
+from tts_corpus.files import delete_lock, explaining_write_errors, is_litter, write_whole
 
 MODEL, FAILED = "model.npz", "failed.jsonl"
 
-_LEAVING, _OUTDATED = "leaving.json", ".outdated"
+_LEAVING, _OUTDATED, _SCRATCH = "leaving.json", ".outdated", "scratch"
 # As long as SUFFIX, so that a name is too long for a waiting file exactly when it is for the real one.
 _WAITING = ".unplaced"
 
@@ -36,16 +36,29 @@ class Draft:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._new = folder, folder / WORK / "new"
+        self._subfolders: set[str] = set()
+
+    def scratch_folder(self) -> Path:
+        """A place for temporary files beside the output. It is removed when the run ends."""
+        scratch = self._folder.absolute() / WORK / _SCRATCH
+        with explaining_write_errors(self._folder):
+            scratch.mkdir()
+        return scratch
 
     def add_textgrid(self, name: str, text: str) -> None:
         """Raises ClipError if the file system cannot give the clip a file of its own."""
-        path, place = self._new / (name.removesuffix(SUFFIX) + _WAITING), self._folder / name
-        if os.path.isdir(place) or any(os.path.isfile(self._folder / own) for own in Path(name).parents):
+        # Strings, since making a Path takes as long as writing a small file.
+        path, place = f"{self._new}/{name.removesuffix(SUFFIX)}{_WAITING}", os.path.join(self._folder, name)
+        subfolder = name.rpartition("/")[0]
+        parents = () if subfolder in self._subfolders else Path(name).parents
+        if os.path.isdir(place) or any(os.path.isfile(self._folder / own) for own in parents):
             raise CorpusError(f"Another file or folder is in the way of {place}. Move it, and align again.")
         with explaining_write_errors(self._folder):
             try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("xb") as file:
+                if parents:
+                    (self._new / subfolder).mkdir(parents=True, exist_ok=True)
+                    self._subfolders.add(subfolder)
+                with open(path, "xb") as file:
                     file.write(text.encode())
             except FileExistsError:  # Only the file system knows whether A1 and a1 are one name.
                 detail = "this file system cannot tell the id from an earlier one; rename either"
@@ -114,7 +127,8 @@ def claim_folder(folder: Path) -> Iterator[Draft]:
             raise CorpusError(f"Another align is writing to {folder}. Wait for it to end.") from error
 
     def settle() -> None:
-        shutil.rmtree(work / "new", ignore_errors=True)
+        for name in ("new", _SCRATCH):
+            shutil.rmtree(work / name, ignore_errors=True)
         _move_into_place(folder)
 
     try:
@@ -129,7 +143,7 @@ def claim_folder(folder: Path) -> Iterator[Draft]:
         try:
             settle()
             with suppress(OSError):
-                (work / "lock").unlink()
+                delete_lock(lock)
                 work.rmdir()
                 if not existed:
                     folder.rmdir()
@@ -149,10 +163,12 @@ def _move_into_place(folder: Path) -> None:
         for name in present.intersection(outdated):
             (folder / name).replace(folder / (name + _OUTDATED))
         (ready / _LEAVING).unlink()
-    for name in list(_files(ready)):
-        place = folder / (name.removesuffix(_WAITING) + SUFFIX if name.endswith(_WAITING) else name)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(ready / name, place)
+    names = list(_files(ready))
+    for subfolder in {name.rpartition("/")[0] for name in names}:
+        (folder / subfolder).mkdir(parents=True, exist_ok=True)
+    for name in names:
+        own = name.removesuffix(_WAITING) + SUFFIX if name.endswith(_WAITING) else name
+        shutil.move(f"{ready}/{name}", f"{folder}/{own}")
     shutil.rmtree(ready)
 
 
@@ -165,8 +181,8 @@ def _has_same_labels(folder: Path, record: dict[str, Any]) -> bool:
 
 def _files(folder: Path) -> Iterator[str]:
     for parent, _, names in os.walk(folder):
-        inner = Path(parent).relative_to(folder)
-        yield from ((inner / name).as_posix() for name in names)
+        inner = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        yield from (inner + name for name in names if not is_litter(name))
 
 
 def _textgrids(folder: Path) -> set[str]:

@@ -1,7 +1,7 @@
 """The aligner over clips: a bounded sample to train on, and jobs for workers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -9,6 +9,7 @@ from itertools import islice
 from tts_corpus.alignment.aligner.aligning import ScoredStretch, align
 from tts_corpus.alignment.aligner.cepstra import (
     MAX_SECONDS,
+    Features,
     Floats,
     features,
     measure_voice,
@@ -18,44 +19,48 @@ from tts_corpus.alignment.aligner.graph import check_fit
 from tts_corpus.alignment.aligner.model import AcousticModel, TranscribedAudio
 from tts_corpus.alignment.aligner.script import Script
 from tts_corpus.alignment.aligner.textgrid import textgrid
-from tts_corpus.audio.decode import decode, probe
+from tts_corpus.audio.decode import decode
 from tts_corpus.errors import ClipError
-from tts_corpus.hashing import digest_bytes, digest_values
+from tts_corpus.hashing import digest_values
 from tts_corpus.sources.references import AudioReference
 
 VOICE_CLIPS = 30
 _TIMES_EACH_SOUND = 5
+_SECONDS_A_JOB = 200
 
 
 @dataclass(frozen=True, slots=True)
 class SpokenClip:
-    """``symbols`` are phones, with the spelling of their ``words``, or else a string of letters."""
+    """``symbols`` are phones, with the spelling of their ``words``, or else a string of letters.
+
+    ``spoken_text`` is the text as the normaliser writes it.
+    ``features`` are there if the audio has been read before.
+    """
 
     id: str
     line: int
     name: str
     text: str | None
     speaker: str
+    seconds: float
+    audio_digest: str
     audio: AudioReference
     symbols: tuple[str, ...] | str
-    words: tuple[str, ...] = ()
+    words: tuple[str, ...]
+    spoken_text: str
+    language: str | None
+    features: Features | None = None
 
-    def read(self) -> bytes:
-        """The bytes that a build stores. Raises ClipError if they are no audio, or too long to align."""
-        try:
-            probe(data := self.audio.read(MAX_SECONDS), MAX_SECONDS)
-        except ClipError as error:
-            raise too_long() if error.reason == "too_long" else error from None
-        return data
-
-    def example(self, data: bytes | None = None) -> TranscribedAudio:
-        """``data`` is the audio, if it has been read. Raises ClipError if the clip cannot be aligned."""
+    def example(self) -> TranscribedAudio:
+        """Raises ClipError if the clip cannot be aligned."""
+        if self.seconds > MAX_SECONDS:
+            raise too_long()
         symbols = self.symbols
         script = (
             Script.from_text(symbols) if isinstance(symbols, str) else Script.from_phones(symbols, self.words)
         )
-        example = TranscribedAudio(features(*decode(data or self.read())), script, self.speaker)
-        check_fit(example)
+        heard = self.features or features(*decode(self.audio.read(MAX_SECONDS)))
+        check_fit(example := TranscribedAudio(heard, script, self.speaker))
         return example
 
 
@@ -65,7 +70,18 @@ class AlignedClip:
     seconds: float
     score: float
     worst: ScoredStretch
-    audio_digest: str
+
+
+def in_jobs(clips: Iterable[SpokenClip]) -> Iterator[list[SpokenClip]]:
+    """Runs of clips that take about equally long, however long each clip is."""
+    job, seconds = [], 0.0
+    for clip in clips:
+        job.append(clip)
+        if (seconds := seconds + clip.seconds) >= _SECONDS_A_JOB:
+            yield job
+            job, seconds = [], 0.0
+    if job:
+        yield job
 
 
 def by_speaker(clips: Iterable[SpokenClip]) -> dict[str, list[SpokenClip]]:
@@ -95,17 +111,21 @@ def training_order(speakers: dict[str, list[SpokenClip]]) -> list[SpokenClip]:
     return first + rest
 
 
-def read_example(clip: SpokenClip) -> TranscribedAudio | None:
+def read_features(clips: Sequence[SpokenClip]) -> list[Features | None]:
     """None for a clip that cannot be aligned; ``align_clips`` gives the reason."""
-    with suppress(ClipError):
-        return clip.example()
-    return None
+    return list(map(_features, clips))
 
 
 def read_voice(clips: Sequence[SpokenClip]) -> Floats | None:
     """A speaker's statistics, from the first few clips that can be aligned. None if none can."""
-    heard = [example.features for example in islice(filter(None, map(read_example, clips)), VOICE_CLIPS)]
+    heard = list(islice(filter(None, map(_features, clips)), VOICE_CLIPS))
     return measure_voice(heard) if heard else None
+
+
+def _features(clip: SpokenClip) -> Features | None:
+    with suppress(ClipError):
+        return clip.example().features
+    return None
 
 
 def align_clips(job: tuple[AcousticModel, Sequence[SpokenClip]]) -> list[AlignedClip | ClipError]:
@@ -113,12 +133,8 @@ def align_clips(job: tuple[AcousticModel, Sequence[SpokenClip]]) -> list[Aligned
     results: list[AlignedClip | ClipError] = []
     for clip in clips:
         try:
-            found = align(model, clip.example(data := clip.read()))
-            results.append(
-                AlignedClip(
-                    textgrid(found), found.phones[-1].end, found.score, found.worst, digest_bytes(data)
-                )
-            )
+            found = align(model, clip.example())
+            results.append(AlignedClip(textgrid(found), found.phones[-1].end, found.score, found.worst))
         except ClipError as error:
             results.append(ClipError(error.reason, error.detail))  # Its traceback would hold the audio.
     return results

@@ -48,7 +48,9 @@ def differing_settings(earlier: dict[str, Any], record: dict[str, Any]) -> list[
 
 def spoken_clips(clips: ClipTable, text: TextSettings) -> tuple[list[SpokenClip], list[Rejection]]:
     """The clips, and the lines that have nothing to align."""
-    rows = arrow.rows(clips.read(["id", "line", "name", "speaker", *Line._fields, *REFERENCE]))
+    rows = arrow.rows(
+        clips.read(["id", "line", "name", "speaker", "seconds", "audio_digest", *Line._fields, *REFERENCE])
+    )
     # With no text at all, a line is as empty as one whose text is blank.
     lines = [Line(row["text"] or " ", row["phones"], row["language"]) for row in rows]
     # The build's limit, which --max-seconds raises, is not the one that matters here.
@@ -63,5 +65,16 @@ def spoken_clips(clips: ClipTable, text: TextSettings) -> tuple[list[SpokenClip]
         if text.tokens == "phones" and not text.g2p:
             words = tuple(word.spelling for word in split_words(clean(reading.letters)))
         about = (row["id"], row["line"], row["name"], row["text"], row["speaker"] or "")
-        spoken.append(SpokenClip(*about, reference_of(row), symbols, words))
+        spoken.append(
+            SpokenClip(
+                *about,
+                row["seconds"],
+                row["audio_digest"],
+                reference_of(row),
+                symbols,
+                words,
+                reading.letters,
+                text.language or row["language"],
+            )
+        )
     return spoken, failures

@@ -69,7 +69,7 @@ class AlignedInputs:
         """
         if not (row := self.find(path)):
             return
-        form = _words if labels_are_tokens else _letters
+        form = _words if labels_are_tokens else bare_letters
         if text and (then := row["text"]) and then != text and form(then) != form(text):
             raise ClipError(
                 "alignment_mismatch", f"it was aligned with the text {then[:300]!r}; run align again"
@@ -168,7 +168,7 @@ def _words(text: str) -> list[str]:
     return unicodedata.normalize("NFC", text).split()
 
 
-def _letters(text: str) -> list[str]:
+def bare_letters(text: str) -> list[str]:
     return [own for own in "".join(_words(text.casefold())) if unicodedata.category(own)[0] != "P"]
 
 

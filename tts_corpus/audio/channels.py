@@ -20,7 +20,12 @@ _COMPARED_SAMPLES = 4096
 def mixed_down(block: Block) -> Samples:
     """The mean of the channels, or one of them where they cancel. Raises ClipError."""
     check_range(block)
-    if (lone := lone_channel(block)) is not None:
+    return mono(block, lone_channel(block))
+
+
+def mono(block: Block, lone: int | None) -> Samples:
+    """The channel ``lone``, or else the mean of all."""
+    if lone is not None:
         block = block[:, lone : lone + 1]
     channels = block.shape[1]
     samples = block[:, 0].astype(np.float32)
@@ -32,7 +37,9 @@ def mixed_down(block: Block) -> Samples:
 
 def check_range(block: Block) -> float:
     """The peak of floats, and 0 for integers. Raises ClipError for floats that are no sound."""
-    peak = float(np.abs(block).max(initial=0)) if block.dtype == np.float32 else 0.0
+    peak = (
+        float(np.maximum(block.max(initial=0), -block.min(initial=0))) if block.dtype == np.float32 else 0.0
+    )
     if not np.isfinite(peak):
         raise ClipError("nan_samples", "the audio holds NaN or infinite samples; export it again")
     if peak > _MAX_PEAK:
@@ -48,6 +55,12 @@ def lone_channel(block: Block) -> int | None:
     return int(np.argmax(each > each.max() / 2)) if together < _CANCELLING * each.sum() else None
 
 
+def compared_part(block: Block, start: int, num_samples: int) -> Block:
+    """What ``lone_channel`` would look at in this block, which begins at ``start`` in a longer sound."""
+    stride = _stride(num_samples)
+    return block[-start % stride :: stride].copy()
+
+
 def clearly_agree(excerpt: Block) -> bool:
     """Whether the channels hold sound here and do not oppose each other, as they would if miswired."""
     each, together = _powers(excerpt)
@@ -56,10 +69,14 @@ def clearly_agree(excerpt: Block) -> bool:
 
 def _powers(block: Block) -> tuple[NDArray[np.float64], float]:
     """Of each channel and of their sum, without any constant offset, from samples spread over the block."""
-    spread = np.array(block[:: len(block) // _COMPARED_SAMPLES | 1].T, np.float64, order="C")
+    spread = np.array(block[:: _stride(len(block))].T, np.float64, order="C")
     spread -= spread.mean(axis=1, keepdims=True)
     products = spread @ spread.T / (spread.shape[1] * _full_scale(block) ** 2)
     return products.diagonal(), float(products.sum())
+
+
+def _stride(num_samples: int) -> int:
+    return num_samples // _COMPARED_SAMPLES | 1
 
 
 def _full_scale(block: Block) -> int:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import soxr
 
-from tts_corpus.audio.channels import Samples, mixed_down
+from tts_corpus.audio.channels import Samples, check_range, compared_part, lone_channel, mixed_down, mono
 from tts_corpus.audio.containers import find_streams
 from tts_corpus.audio.containers.stream import AudioInfo, Stream, check_rate
 from tts_corpus.audio.decoders import Block
-from tts_corpus.audio.sound import open_sound
+from tts_corpus.audio.sound import BLOCK_SAMPLES, Sound, open_sound
 from tts_corpus.audio.splice import Data
 from tts_corpus.errors import ClipError
 
@@ -20,6 +20,7 @@ __all__ = ["REVISION", "AudioInfo", "Samples", "audio_bytes", "decode", "load", 
 # Raise it whenever the same file or span would give other samples, or be stored as other bytes.
 REVISION = 1
 
+_STREAMED_SAMPLES = 1 << 20  # Or bytes, where only a decoder can count the samples.
 _MAX_VALUES = 10**9  # Samples times channels. A small file of silence can hold far more than memory does.
 
 
@@ -41,6 +42,19 @@ def probe(data: Data, max_seconds: float | None = None) -> AudioInfo:
 def decode(data: Data) -> tuple[Samples, int]:
     """All the samples, in [-1, 1] at the file's own rate, with the channels mixed down. Raises ClipError."""
     block, sample_rate, _ = read_channels(find_streams(data))
+    return mixed_down(block), sample_rate
+
+
+def decode_in_bulk(data: bytes) -> tuple[Samples, int]:
+    """``decode`` for a process that has many clips to do, so that it pays to load our own FLAC decoder."""
+    streams = find_streams(data)
+    first = streams[0]
+    if data[:4] == b"fLaC" and len(streams) == 1 and first.data is data and first.info and not first.doubtful:
+        from tts_corpus.audio.kernels import flac
+
+        if (block := flac.decode(data, checked(first.info, None))) is not None:
+            return mixed_down(block), first.info.sample_rate
+    block, sample_rate, _ = read_channels(streams)
     return mixed_down(block), sample_rate
 
 
@@ -68,9 +82,37 @@ def resample(samples: Samples, rate: int, new_rate: int) -> Samples:
     return resampled
 
 
-def load(data: bytes, sample_rate: int) -> Samples:
-    """``decode``, resampled to ``sample_rate``."""
-    return resample(*decode(data), sample_rate)
+def load(data: Data, sample_rate: int) -> Samples:
+    """``decode``, resampled to ``sample_rate``. Of a long clip, only the result is ever whole in memory."""
+    streams = find_streams(data)
+    first = streams[0]
+    if len(streams) == 1 and (first.info.num_samples if first.info else len(data)) > _STREAMED_SAMPLES:
+        with open_sound(streams) as sound:
+            found = _streamed(sound, sample_rate, None) if sound.num_samples else None
+        if found and found[1] is not None:
+            with open_sound(streams) as sound:
+                found = _streamed(sound, sample_rate, found[1])
+        if found:
+            return found[0]
+    block, rate, _ = read_channels(streams)
+    return resample(mixed_down(block), rate, sample_rate)
+
+
+def _streamed(sound: Sound, sample_rate: int, lone: int | None) -> tuple[Samples, int | None]:
+    """The channel ``lone`` or the mean of all, and the lone channel that the sound turns out to have."""
+    info = checked(AudioInfo(sound.sample_rate, sound.channels, sound.num_samples or 0), None)
+    resampler = soxr.ResampleStream(info.sample_rate, sample_rate, 1, quality="HQ")
+    samples = np.empty(info.num_samples * sample_rate // info.sample_rate + 1, np.float32)
+    compared, count = [], 0
+    for start in range(0, info.num_samples, BLOCK_SAMPLES):
+        check_range(block := sound.read(BLOCK_SAMPLES))
+        compared.append(compared_part(block, start, info.num_samples))
+        part = mono(block, lone)
+        if info.sample_rate != sample_rate:
+            part = resampler.resample_chunk(part, last=sound.position == info.num_samples)
+        samples[count : count + len(part)] = part
+        count += len(part)
+    return samples[:count], lone_channel(np.concatenate(compared))
 
 
 def audio_bytes(cell: Mapping[str, Any] | str | os.PathLike[str]) -> bytes:

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -79,7 +80,8 @@ class _Bytes(io.BytesIO):
 
 def as_file(data: Data, stack: ExitStack) -> Any:
     """The quickest thing through which soundfile can read ``data``."""
-    if isinstance(data, FileBytes):
+    # On Windows, libsndfile cannot use a descriptor from the C runtime that Python has.
+    if isinstance(data, FileBytes) and sys.platform != "win32":
         return stack.enter_context(open(data.file.name, "rb", buffering=0)).fileno()
     return _Bytes(data) if isinstance(data, bytes) else DataFile(data)
 
@@ -178,16 +180,17 @@ class Ffmpeg:
         self.is_seekable = False
 
     def read(self, count: int) -> Block:
-        blocks, size = [self._held], len(self._held)
+        # A bytearray grows in place, where joining blocks would hold a long sound twice.
+        data, size = bytearray(self._held.tobytes()), len(self._held)
         try:
             while size < count and (frame := next(self._frames, None)) is not None:
                 if (frame.sample_rate, frame.layout.nb_channels) != (self.sample_rate, self.channels):
                     raise mixed_streams()
-                blocks.append(_samples(frame))
+                data += _samples(frame).astype(self._held.dtype, casting="safe", copy=False).tobytes()
                 size += frame.samples
         finally:
             _raise_failure(self._source)
-        joined = np.concatenate(blocks)
+        joined = np.frombuffer(data, self._held.dtype).reshape(-1, self.channels)
         self._held = joined[count:]
         return joined[:count]
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tts_corpus.audio.decode import resample
 from tts_corpus.errors import OptionError
 from tts_corpus.extras import require
 
-REVISION = 1  # Raise it when the same tracker would give other numbers for the same audio.
+REVISION = 1  # Raise it when the same tracker would give other numbers, beyond rounding.
 
 _VOICED_CONFIDENCE = 0.5  # The tracker is calibrated to this.
 _TRACKER_STEP_SECONDS = 0.016
@@ -21,6 +22,18 @@ _SILENT_PEAK = 1e-4  # Three steps of 16-bit audio.
 @cache
 def _tracker() -> Any:
     return require("swift_f0", "pitch").SwiftF0(threads=1, spin=False)
+
+
+def _track(
+    samples: NDArray[np.float32], sample_rate: int, gain: np.float32
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Hz and voicing at each of the tracker's steps."""
+    from tts_corpus.audio import swift  # Only now, since numba is slow to import.
+
+    if model := swift.installed_model():
+        return model.track(resample(samples, sample_rate, swift.SAMPLE_RATE), gain)
+    track = _tracker().detect(samples * gain, sample_rate)  # A later release may bring another model.
+    return track.pitch_hz, track.confidence >= _VOICED_CONFIDENCE
 
 
 def tracker_version() -> str:
@@ -38,15 +51,15 @@ def pitch(samples: NDArray[np.float32], sample_rate: int, centres: ArrayLike) ->
     ``samples`` is mono and finite. A centre outside the clip takes the value at the nearer end.
     """
     seconds = np.asarray(centres, np.float64) / sample_rate
-    peak = np.abs(samples).max(initial=0)
+    peak = max(samples.max(initial=0), -samples.min(initial=0))
     if len(samples) < _TRACKER_STEP_SECONDS * sample_rate or peak < _SILENT_PEAK:
         return np.zeros(len(seconds), np.float32)
     # The tracker calls anything below a fixed level silence, so a quiet recording would lose its voicing.
-    track = _tracker().detect(samples * (_PEAK / peak), sample_rate)
-    voiced = track.confidence >= _VOICED_CONFIDENCE
+    hertz, voiced = _track(samples, sample_rate, np.float32(_PEAK / peak))
+    steps = np.arange(len(hertz)) * _TRACKER_STEP_SECONDS
     # Weighting by voicing keeps an unvoiced neighbour's meaningless pitch out of the interpolation.
-    weight = np.interp(seconds, track.timestamps, voiced)
-    weighted = np.interp(seconds, track.timestamps, np.where(voiced, track.pitch_hz, 0))
+    weight = np.interp(seconds, steps, voiced)
+    weighted = np.interp(seconds, steps, np.where(voiced, hertz, 0))
     return np.where(weight >= 0.5, weighted / np.maximum(weight, 0.5), 0).astype(np.float32)
 
 

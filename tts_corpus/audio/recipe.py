@@ -210,7 +210,10 @@ class Recipe:
         np.maximum(values, np.float32(self.floor), out=values)
         if self.log == "ln":
             return np.log(values, out=values)
-        np.log10(values, out=values)
+        if self.log == "whisper":  # Without AVX-512, NumPy's log10 is several times slower than its log.
+            np.divide(np.log(values, out=values), np.float32(np.log(10)), out=values)
+        else:
+            np.log10(values, out=values)
         if self.log == "unit_db":
             values = np.clip((20 * values - _REFERENCE_DB + _RANGE_DB) / _RANGE_DB, 1e-8, 1)
         elif self.log == "whisper":

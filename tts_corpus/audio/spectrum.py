@@ -9,9 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tts_corpus.audio import filters
+from tts_corpus.audio.factors import suits_fft
 
 if TYPE_CHECKING:
-    from tts_corpus.audio.kernel import Plan
+    from tts_corpus.audio.kernels.mel import Plan
 
 Array = NDArray[np.float32]
 
@@ -67,7 +68,7 @@ def linear(recipe: SpectrumSettings, samples: Array) -> Array:
 
 
 def uses_kernel(recipe: SpectrumSettings) -> bool:
-    return recipe.n_fft >= 16 and recipe.n_fft.bit_count() == 1 and recipe.n_mels >= 8
+    return suits_fft(recipe.n_fft) and recipe.n_mels >= 8
 
 
 def _padded_pieces(recipe: SpectrumSettings, samples: Array) -> list[Array]:
@@ -86,10 +87,10 @@ def _window(recipe: SpectrumSettings) -> Array:
 
 @lru_cache(maxsize=32)
 def _plan(recipe: SpectrumSettings) -> tuple["Plan", int]:
-    from tts_corpus.audio import kernel
+    from tts_corpus.audio.kernels import mel
 
     window, magnitude = _window(recipe), recipe.spectrum == "magnitude"
-    plan = kernel.make_plan(
+    plan = mel.make_plan(
         np.pad(window, (0, recipe.n_fft - len(window))),
         recipe._filters(),
         hop=recipe.hop_length,
@@ -102,12 +103,12 @@ def _plan(recipe: SpectrumSettings) -> tuple["Plan", int]:
 
 
 def _fused(recipe: SpectrumSettings, samples: Array, *, filtered: bool) -> tuple[Array, Array]:
-    from tts_corpus.audio import kernel  # Only now, since numba is slow to import.
+    from tts_corpus.audio.kernels import mel  # Only now, since numba is slow to import.
 
     plan, frame_samples = _plan(recipe)
     pieces = _padded_pieces(recipe, samples)
     num_frames = 1 + (sum(map(len, pieces)) - frame_samples) // recipe.hop_length
-    return kernel.run(plan, pieces, num_frames, filtered=filtered)
+    return mel.run(plan, pieces, num_frames, filtered=filtered)
 
 
 def _spectra(recipe: SpectrumSettings, samples: Array) -> Iterator[Array]:

@@ -11,6 +11,7 @@ from itertools import accumulate
 from typing import Any, BinaryIO, Protocol
 
 _SEARCH_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 22
 
 
 class Data(Protocol):
@@ -76,6 +77,11 @@ class Splice:
 def stretch(data: Data, start: int, stop: int) -> Data:
     """``data`` itself where that is all of it, by which callers know that nothing was left out."""
     return data if (start, stop) == (0, len(data)) else Splice([(data, start, stop)])
+
+
+def pieces(data: Data) -> Iterator[bytes]:
+    """All of the data, with little of it in memory at a time. Short ``bytes`` are not copied."""
+    return (data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES))
 
 
 def occurrences(data: Data, mark: bytes, start: int = 0) -> Iterator[int]:

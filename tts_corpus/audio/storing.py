@@ -9,12 +9,12 @@ from importlib import metadata
 import numpy as np
 import soundfile
 
-from tts_corpus.audio.channels import check_range, clearly_agree, lone_channel
+from tts_corpus.audio.channels import check_range, clearly_agree, compared_part, lone_channel
 from tts_corpus.audio.containers import find_streams, wav
 from tts_corpus.audio.containers.stream import AudioInfo, Stream, as_clip_errors, check_rate, truncated
 from tts_corpus.audio.decode import REVISION, checked, read_channels
 from tts_corpus.audio.decoders import Block, as_file, uninterrupted
-from tts_corpus.audio.sound import open_sound
+from tts_corpus.audio.sound import BLOCK_SAMPLES, open_sound
 from tts_corpus.audio.splice import Data
 
 MIN_SAMPLE_RATE = 1000
@@ -70,9 +70,10 @@ def examine(data: Data, max_seconds: float | None) -> Plain | Decoded:
         _check(header, max_seconds)
         if header.channels == 1 or _channels_agree(data, header):
             return Plain(header, None)
+        return Plain(header, _lone_channel(streams, header))
     decoded = Decoded(*read_channels(streams, max_seconds))
     _check(decoded.info, max_seconds)
-    if header or _soundfile_reads(data, decoded.info):
+    if _soundfile_reads(data, decoded.info):
         return Plain(decoded.info, lone_channel(decoded.block))
     return decoded
 
@@ -85,12 +86,17 @@ def encode(decoded: Decoded) -> bytes:
     fits = block.shape[1] <= 8 and (rate < 65536 or (rate % 10 == 0 and rate <= 655350))
     if would_clip or not fits:
         return wav.pack(block, rate)
-    if block.dtype == np.float32:
-        block = np.rint(block * np.float32(2**23)).clip(-(2**23), 2**23 - 1).astype(np.int32) << 8
     file = io.BytesIO()
     subtype = {8: "PCM_S8", 16: "PCM_16"}.get(decoded.bits, "PCM_24")
-    with uninterrupted():
-        soundfile.write(file, block, rate, subtype, format="FLAC")
+    with (
+        uninterrupted(),
+        soundfile.SoundFile(file, "w", rate, block.shape[1], subtype, format="FLAC") as flac,
+    ):
+        for start in range(0, len(block), BLOCK_SAMPLES):
+            part = block[start : start + BLOCK_SAMPLES]
+            if part.dtype == np.float32:
+                part = np.rint(part * np.float32(2**23)).clip(-(2**23), 2**23 - 1).astype(np.int32) << 8
+            flac.write(part)
     return file.getvalue()
 
 
@@ -133,6 +139,14 @@ def _channels_agree(data: Data, info: AudioInfo) -> bool:
             if len(excerpt) and clearly_agree(excerpt):
                 return True
     return False
+
+
+def _lone_channel(streams: list[Stream], info: AudioInfo) -> int | None:
+    """``lone_channel`` of the whole sound, which is never in memory at once."""
+    with open_sound(streams) as sound:
+        starts = range(0, info.num_samples, BLOCK_SAMPLES)
+        parts = [compared_part(sound.read(BLOCK_SAMPLES), start, info.num_samples) for start in starts]
+    return lone_channel(np.concatenate(parts))
 
 
 def _soundfile_reads(data: Data, info: AudioInfo) -> bool:

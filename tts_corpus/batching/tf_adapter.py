@@ -62,19 +62,14 @@ def to_tf_dataset(
     sampler.set_epoch(initial_epoch)
     clips = batch_size if drop_last and max_frames is None and batch_size != "all" else None
     signature = signature_of(tf, collator, feed.rows, sampler, clips)
-    specs = {str(place): spec for place, spec in enumerate(tf.nest.flatten(signature))}
 
-    def one_epoch() -> Iterator[dict[str, Array]]:
+    def one_epoch() -> Iterator[list[Array]]:
         for members in sampler:
-            arrays = tf.nest.flatten(as_arrays(collate(collator, feed.rows.__getitems__(members))))
-            yield dict(zip(specs, arrays, strict=True))
+            yield tf.nest.flatten(as_arrays(collate(collator, feed.rows.__getitems__(members))))
 
-    def nested(flat: dict[str, Any]) -> Any:
-        return tf.nest.pack_sequence_as(signature, [flat[place] for place in specs])
-
-    batches = from_passes(tf, one_epoch, specs).map(tf.autograph.experimental.do_not_convert(nested))
-    if not isinstance(sampler, StreamSampler):
-        batches = batches.apply(tf.data.experimental.assert_cardinality(len(sampler)))
+    batches = from_passes(
+        tf, one_epoch, signature, None if isinstance(sampler, StreamSampler) else len(sampler)
+    )
     # Keras makes iterators that it never reads. Started early, each of them would use up an epoch.
     lazy = tf.data.Options()
     lazy.experimental_warm_start = False

@@ -5,7 +5,7 @@ on every large array, ours and the user's, is mapped and faulted in afresh, whic
 """
 
 from collections.abc import Callable, Iterator
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,17 @@ from tts_corpus.errors import CorpusError
 _OPEN_PASSES = 4
 
 
-def from_passes(tf: Any, start: Callable[[], Iterator[dict[str, Array]]], signature: dict[str, Any]) -> Any:
-    """A dataset whose every iterator calls ``start`` when it is first read, and yields what that yields."""
-    passes: dict[int, Iterator[dict[str, Array]]] = {}
-    numbers = count()
-    types = [spec.dtype for spec in signature.values()]
+def from_passes(
+    tf: Any, start: Callable[[], Iterator[list[Array]]], signature: Any, size: int | None = None
+) -> Any:
+    """A dataset whose every iterator calls ``start`` when it is first read, and yields what that yields.
+
+    That is the arrays of ``signature`` in the order of ``tf.nest.flatten``, ``size`` times if that is known.
+    Each function of a pipeline costs every batch some hand-overs between threads, so there are few.
+    """
+    passes: dict[int, Iterator[list[Array]]] = {}
+    numbers, specs = count(), tf.nest.flatten(signature)
+    types = [spec.dtype for spec in specs]
     numpy_types = [kind.as_numpy_dtype for kind in types]
     end = [False, *(np.zeros(0, kind) for kind in numpy_types)]
 
@@ -29,7 +35,7 @@ def from_passes(tf: Any, start: Callable[[], Iterator[dict[str, Array]]], signat
         for stale in list(passes)[: 1 - _OPEN_PASSES]:
             passes.pop(stale, None)
         number = next(numbers)
-        passes[number] = start()
+        passes[number] = start() if size is None else _ending_with_the_last(start(), size)
         return np.int64(number)
 
     def fetch(number: np.int64) -> list[Any]:
@@ -40,24 +46,35 @@ def from_passes(tf: Any, start: Callable[[], Iterator[dict[str, Array]]], signat
         if batch is None:
             return end
         passes[int(number)] = batches
-        return [True, *(_typed(batch[key], kind) for key, kind in zip(signature, numpy_types, strict=True))]
+        return [True, *(_typed(array, kind) for array, kind in zip(batch, numpy_types, strict=True))]
 
-    def named(_: Any, *tensors: Any) -> dict[str, Any]:
-        pairs = zip(signature.items(), tensors, strict=True)
-        return {key: tf.ensure_shape(tensor, spec.shape) for (key, spec), tensor in pairs}
+    def fetched(number: Any) -> tuple[Any, ...]:
+        return tuple(tf.numpy_function(fetch, [number], [tf.bool, *types]))
+
+    def nested(_: Any, *tensors: Any) -> Any:
+        shaped = [tf.ensure_shape(tensor, spec.shape) for tensor, spec in zip(tensors, specs, strict=True)]
+        return tf.nest.pack_sequence_as(signature, shaped)
 
     def call(function: Callable[..., Any]) -> Any:
         # AutoGraph has no control flow to convert here, and warns about each lambda that it cannot parse.
         return tf.autograph.experimental.do_not_convert(function)
 
-    return (
-        tf.data.Dataset.range(1)
-        .map(call(lambda _: tf.numpy_function(begin, [], tf.int64)))
-        .flat_map(call(lambda number: tf.data.Dataset.from_tensors(number).repeat()))
-        .map(call(lambda number: tuple(tf.numpy_function(fetch, [number], [tf.bool, *types]))))
-        .take_while(call(lambda more, *_: tf.reshape(more, [])))
-        .map(call(named))
-    )
+    def repeated_number(_: Any) -> Any:
+        return tf.data.Dataset.from_tensors(tf.numpy_function(begin, [], tf.int64)).repeat(size)
+
+    turns = tf.data.Dataset.range(1).flat_map(call(repeated_number))
+    if size is None:
+        return (
+            turns.map(call(fetched)).take_while(call(lambda more, *_: tf.reshape(more, []))).map(call(nested))
+        )
+    batches = turns.map(call(lambda number: nested(*fetched(number))))
+    return batches.apply(tf.data.experimental.assert_cardinality(size))
+
+
+def _ending_with_the_last(batches: Iterator[list[Array]], size: int) -> Iterator[list[Array]]:
+    """Nothing asks for a batch after the last, and a sampler goes on to its next epoch only when it ends."""
+    yield from islice(batches, size - 1)
+    yield from list(batches)
 
 
 def _typed(array: Array, dtype: Any) -> Array:

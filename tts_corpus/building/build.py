@@ -1,11 +1,9 @@
 """build: a source in, a folder laid out like a Hub repository out."""
 
-import errno
 import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ import numpy as np
 from tts_corpus.building.clips.catalogue import Catalogue
 from tts_corpus.building.clips.inheritance import check_apart, warn_of_what_stays_behind
 from tts_corpus.building.clips.intake import Intake
+from tts_corpus.building.clips.known_files import KnownFiles
 from tts_corpus.building.clips.lineage import find_lineage, stored_lineage
 from tts_corpus.building.clips.probing import with_stored_audio
 from tts_corpus.building.description import describe_corpus
@@ -25,6 +24,7 @@ from tts_corpus.building.memory import (
     warn_of_missing_recipes,
     with_earlier_names,
 )
+from tts_corpus.building.review import review_record, warn_of_lost_decisions
 from tts_corpus.building.shards.previous import Previous, lent_shards
 from tts_corpus.building.shards.update import Sharder
 from tts_corpus.building.summary import (
@@ -33,22 +33,25 @@ from tts_corpus.building.summary import (
     first_rows,
     summarise,
 )
+from tts_corpus.cluster import command_workers
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError
 from tts_corpus.features.chosen import chosen_extractors, codecs_of
 from tts_corpus.features.keyed import KeyedExtractor
+from tts_corpus.files import explaining_write_errors
 from tts_corpus.format import folder
 from tts_corpus.format.card.render import render_card
 from tts_corpus.format.manifest import MANIFEST
-from tts_corpus.format.parquet import partial_path
 from tts_corpus.format.seals import write_seals
 from tts_corpus.options.settings import Settings, load_settings
-from tts_corpus.sources.source import Source
 from tts_corpus.workers import Workers, local_workers
 
 log = logging.getLogger(__name__)
 
 _FEW_CLIPS = 64  # Fewer are done before a pool has started.
+_AFTER_A_FULL_DISK = (
+    "Nothing is lost: an earlier corpus there is whole and finished shards are kept. Free some space"
+)
 
 
 def build(source: Any, output: str | os.PathLike[str], **options: Any) -> BuildSummary:
@@ -64,9 +67,9 @@ def build(source: Any, output: str | os.PathLike[str], **options: Any) -> BuildS
     """
     settings, target = load_settings(source, options), Path(output).expanduser().absolute()
 
-    def warn(inherited: Settings) -> None:
-        if (target / MANIFEST).is_file():
-            warn_of_missing_options(inherited, Reader(target), is_base=False)
+    def warn(inherited: Settings, earlier: Reader | None) -> None:
+        if earlier:
+            warn_of_missing_options(inherited, earlier, is_base=False)
         elif settings.options.base:
             warn_of_missing_options(inherited, Reader(settings.options.base), is_base=True)
 
@@ -78,35 +81,43 @@ def rebuild(output: Path, given: Mapping[str, Any], forget: Sequence[str]) -> Bu
     target = output.expanduser().absolute()
     settings = load_settings(*last_build(target, given, forget))
 
-    def warn(inherited: Settings) -> None:
-        if (target / MANIFEST).is_file():
-            warn_of_missing_recipes(inherited, Reader(target))
+    def warn(inherited: Settings, earlier: Reader | None) -> None:
+        if earlier:
+            warn_of_missing_recipes(inherited, earlier)
 
     return _run(settings, target, warn)
 
 
-def _run(settings: Settings, target: Path, warn: Callable[[Settings], None]) -> BuildSummary:
+def _run(settings: Settings, target: Path, warn: Callable[[Settings, Reader | None], None]) -> BuildSummary:
     """``warn`` is given the settings once the sources are open, since a built corpus adds to them."""
     settings = with_earlier_names(settings, target)
     extractors = chosen_extractors(settings)
     if settings.options.dry_run:
         intake = Intake(settings)
-        warn(intake.settings)
+        warn(intake.settings, _earlier(target))
         return _dry_run(intake.settings, intake, target)
-    if extractors and (target / MANIFEST).is_file():
-        warn_of_new_codes(Reader(target).manifest, codecs_of(extractors))
-    with _explained(target), folder.claim(target) as staging, ExitStack() as stack:
+    options = settings.options
+    with (
+        explaining_write_errors(target, _AFTER_A_FULL_DISK),
+        folder.claim(target) as staging,
+        ExitStack() as stack,
+    ):
+        earlier, known = _earlier(target), KnownFiles(target, options.max_seconds)
+        stack.enter_context(known.forgotten_on_error())
+        if extractors and earlier:
+            warn_of_new_codes(earlier.manifest, codecs_of(extractors))
         # The size of the earlier corpus says whether a pool pays, so it can start while the source is read.
-        workers = None
-        if not settings.options.scheduler and (clips := _earlier_clips(target)) >= _FEW_CLIPS:
-            workers = stack.enter_context(_local_workers(settings, clips))
+        workers, clips = None, sum(own.clips for own in earlier.manifest.splits.values()) if earlier else 0
+        if not options.scheduler and clips >= _FEW_CLIPS:
+            may_idle = known.exists and not options.alignments
+            workers = stack.enter_context(_local_workers(settings, clips, may_idle=may_idle))
         intake = Intake(settings)
         for corpus in filter(None, (source.built for source in intake.sources)):
             check_apart(corpus, target)
-        warn(settings := intake.settings)
+        warn(settings := intake.settings, earlier)
         stamps = [own.stamp() for own in intake.sources]
         workers = workers or stack.enter_context(_workers(settings, intake, staging))
-        summary = _build(settings, extractors, intake, target, staging, workers)
+        summary = _build(settings, extractors, intake, target, staging, workers, earlier, known)
     if [own.stamp() for own in intake.sources] != stamps:
         log.warning("The transcript changed during the build. The corpus holds it as it was; build again.")
     return summary
@@ -136,10 +147,12 @@ def _build(
     target: Path,
     staging: Path,
     workers: Workers,
+    earlier: Reader | None,
+    known: KnownFiles,
 ) -> BuildSummary:
-    previous = Previous(target, staging, workers)
+    previous = Previous(target, earlier.manifest if earlier else None, staging, workers)
     lineage = find_lineage(settings.options.base, target, previous.lineage)
-    catalogue = Catalogue(settings, intake, lineage, workers, staging)
+    catalogue = Catalogue(settings, intake, lineage, workers, staging, known)
     sharder = Sharder(
         settings, extractors, previous, staging, workers, lent_shards(intake.built) if intake.built else ()
     )
@@ -149,14 +162,17 @@ def _build(
         check_publishable(selection, settings, target)
         sharded = sharder.update(catalogue, selection)
 
-    manifest = describe_corpus(settings, catalogue, selection, sharded, lineage, staging)
-    locations = {known.shard.path: known.location for known in sharded.shards}
-    locations[manifest.index.path] = staging / manifest.index.path
-    is_changed = previous.manifest and previous.manifest.index != manifest.index
-    tokens_changed = count_changed_tokens(target, selection.clips) if is_changed else 0
-    folder.publish(
-        target, manifest, locations, render_card(manifest), selection.rejected, remembered(settings, target)
-    )
+    manifest = describe_corpus(settings, catalogue, selection, sharded, lineage, staging, workers)
+    is_changed = manifest.index != previous.whole_index
+    locations = {own.shard.path: own.location for own in sharded.shards}
+    locations[manifest.index.path] = (staging if is_changed else target) / manifest.index.path
+    tokens_changed = count_changed_tokens(earlier, selection.clips) if earlier and is_changed else 0
+    hidden = {
+        folder.LAST_BUILD: remembered(settings, target),
+        folder.REVIEW: review_record(intake, selection, sharded, manifest),
+    }
+    warn_of_lost_decisions(target, intake)
+    folder.publish(target, manifest, locations, render_card(manifest), selection.rejected, hidden)
 
     write_seals(target, ((target / shard.path, shard.xxh3) for shard in manifest.shards))
     if previous.manifest:
@@ -182,40 +198,19 @@ def _build(
 def _workers(settings: Settings, intake: Intake, staging: Path) -> AbstractContextManager[Workers]:
     options = settings.options
     if options.scheduler:
-        from tts_corpus.cluster import cluster_workers
-
-        paths = [path for source in intake.sources for path in islice(_paths(source), 1)]
-        return cluster_workers(options.scheduler, partial_path(staging), paths)
+        return command_workers(options.jobs, options.scheduler, reads=intake.first_paths(), writes=staging)
     return _local_workers(settings, intake.size)
 
 
-def _paths(source: Source) -> Iterator[str]:
-    return (path for batch in source.batches() for path in batch["path"].to_pylist() if path)
-
-
 @contextmanager
-def _local_workers(settings: Settings, clips: int) -> Iterator[Workers]:
+def _local_workers(settings: Settings, clips: int, *, may_idle: bool = False) -> Iterator[Workers]:
+    """A pool that ``may_idle`` starts with its first job, which a small edit never gives it."""
     is_brief = clips < _FEW_CLIPS and not settings.options.codecs
     with local_workers(settings.options.jobs or (1 if is_brief else None)) as workers:
-        workers.prepare(with_stored_audio.__module__)
+        if not may_idle:
+            workers.prepare(with_stored_audio.__module__)
         yield workers
 
 
-def _earlier_clips(target: Path) -> int:
-    splits = Reader(target).manifest.splits if (target / MANIFEST).is_file() else {}
-    return sum(split.clips for split in splits.values())
-
-
-@contextmanager
-def _explained(target: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise CorpusError(
-                f"No space is left for {target} ({error.strerror}). Nothing is lost: an earlier corpus there "
-                "is whole and finished shards are kept. Free some space and run the same command again."
-            ) from error
-        raise CorpusError(
-            f"Cannot build {target}: {error}. Mend that and run the same command again."
-        ) from error
+def _earlier(target: Path) -> Reader | None:
+    return Reader(target) if (target / MANIFEST).is_file() else None

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tts_corpus.building.clips.catalogue import Catalogue, Selection
+from tts_corpus.building.clips.corrections import fine_marks
 from tts_corpus.building.clips.lineage import Lineage
 from tts_corpus.building.clips.splits import are_drawn
 from tts_corpus.building.clips.table import ClipTable
@@ -19,6 +20,7 @@ from tts_corpus.format.columns import features_of
 from tts_corpus.format.index import GROUP_ROWS, frames_column, index_columns, write_index
 from tts_corpus.format.manifest import DEFAULT, SPLITS, CardText, Manifest, SplitSummary, StoredFile
 from tts_corpus.options.settings import Settings
+from tts_corpus.workers import Workers
 
 
 def describe_corpus(
@@ -28,16 +30,17 @@ def describe_corpus(
     sharded: Sharded,
     lineage: Lineage | None,
     staging: Path,
+    workers: Workers,
 ) -> Manifest:
     """Writes the index into ``staging``."""
-    clips = selection.clips
+    clips, intake = selection.clips, catalogue.intake
     features = {config.name: features_of(config.columns) for config in sharded.configs}
     # Only the manifest and the card carry this mark, so changing it rewrites no shard.
     features[DEFAULT]["audio"]["decode"] = settings.options.decode_audio
     training = [known for known in sharded.shards if known.shard.split == "train"]
     statistics = {
         own.name: recipe_statistics(
-            (k.location for k in training if k.shard.config == own.name), features[own.name]
+            [known for known in training if known.shard.config == own.name], features[own.name], workers
         )
         for own in settings.recipes
     }
@@ -59,10 +62,11 @@ def describe_corpus(
         index=_write_index(staging, clips, sharded),
         shards=[known.shard for known in sharded.shards],
         former_splits=catalogue.earlier_splits.without(clips.column("id")).as_dict() if is_drawn else {},
-        sources=catalogue.intake.names,
+        sources=intake.names,
         labels=selection.labels,
         own_columns=[*selection.kept, *own_columns_of(extractors)],
         codecs=codecs_of(extractors),
+        fine=fine_marks(clips, intake.corrections, intake.built, lineage),
     )
 
 

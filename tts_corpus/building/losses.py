@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -53,8 +52,8 @@ def warn_of_moves(earlier: KnownSplits, selection: Selection) -> None:
         log.warning("%d clips moved to another split, so scores are not comparable with earlier ones.", moved)
 
 
-def count_changed_tokens(folder: Path, clips: ClipTable) -> int:
-    """The clips that ``folder`` has too, and whose token ids are now others. It is 0 if its index is lost."""
+def count_changed_tokens(reader: Reader, clips: ClipTable) -> int:
+    """The clips that ``reader`` has too, and whose token ids are now others. It is 0 if its index is lost."""
 
     def hashes(batches: Iterable[pa.Table]) -> NDArray[np.uint64]:
         cells = (ids for batch in batches for ids in arrow.cells(batch["token_ids"]))
@@ -63,7 +62,6 @@ def count_changed_tokens(folder: Path, clips: ClipTable) -> int:
         )
 
     try:
-        reader = Reader(folder)
         places = arrow.places_in(clips.column("id"), reader.index(["id"])["id"])
         before = hashes(reader.index_groups(["token_ids"]))
     except CorpusError:

@@ -4,12 +4,12 @@ import json
 import logging
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from tts_corpus import shell
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
@@ -87,7 +87,7 @@ def last_build(folder: Path, given: Mapping[str, Any], forget: Iterable[str]) ->
             flags = " ".join(_typed(name, own) for name, own in options.items())
             raise CorpusError(
                 f"{folder} was built from {path}, which is no longer there. Move it back, or name its new "
-                f"place once: tts-corpus build SOURCE -o {shlex.quote(str(folder))} {flags}".rstrip()
+                f"place once: tts-corpus build SOURCE -o {shell.quote(str(folder))} {flags}".rstrip()
             )
     return source, options
 
@@ -98,10 +98,15 @@ def _followed(value: Any, before: str, now: Path) -> Any:
         return [_followed(own, before, now) for own in value]
     if isinstance(value, dict):
         return {key: _followed(own, before, now) for key, own in value.items()}
-    if not isinstance(value, str) or not (found := re.fullmatch(r"([^/=]+=)?(/.*)", value)):
+    if not isinstance(value, str) or not (
+        found := re.fullmatch(r"([^/\\=]+=)?((?:[A-Za-z]:)?[/\\].*)", value)
+    ):
         return value
     name, old = found.groups("")  # An array's folder follows its name.
-    new = os.path.normpath(now / os.path.relpath(old, before))
+    try:
+        new = os.path.normpath(now / os.path.relpath(old, before))
+    except ValueError:  # It is on another drive, so it has not moved with the corpus.
+        return value
     if not os.path.exists(new):
         return value
     if not os.path.exists(old):
@@ -146,7 +151,7 @@ def warn_of_missing_options(settings: Settings, reader: Reader, *, is_base: bool
     if not lacking:
         return
     advice = (
-        f"To keep them, stop now and run: tts-corpus rebuild {shlex.quote(location)}"
+        f"To keep them, stop now and run: tts-corpus rebuild {shell.quote(location)}"
         if record and not is_base and not earlier.extractors
         else "To keep them, stop now and give them again. Later, tts-corpus rebuild repeats a build whole."
     )
@@ -164,8 +169,8 @@ def _typed(name: str, value: object) -> str:
         return flag(name) if value else flag(name).replace("--", "--no-")
     values = value if isinstance(value, list) else [value]
     if name in ("arrays", "codecs"):
-        return " ".join(f"{flag(name)} {shlex.quote(str(own))}" for own in values)
-    return f"{flag(name)} {shlex.quote(','.join(map(str, values)))}"
+        return " ".join(f"{flag(name)} {shell.quote(str(own))}" for own in values)
+    return f"{flag(name)} {shell.quote(','.join(map(str, values)))}"
 
 
 def _options_shown_by(manifest: Manifest) -> Iterator[tuple[str, object]]:

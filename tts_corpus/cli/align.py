@@ -1,23 +1,21 @@
 """The align command."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, Sources, with_options
-from tts_corpus.options.groups import Options, ReadingOptions, TextOptions, WorkerOptions
-
-if TYPE_CHECKING:
-    from tts_corpus.aligning.run import AlignSummary
+from tts_corpus.errors import Rejection
+from tts_corpus.options.groups import ClusterOptions, Options, ReadingOptions, TextOptions, WorkerOptions
 
 app = typer.Typer()
 
 
 @app.command()
-@with_options(ReadingOptions, TextOptions, WorkerOptions)
+@with_options(ReadingOptions, TextOptions, WorkerOptions, ClusterOptions)
 def align(
     source: Sources,
     target: Annotated[
@@ -38,11 +36,11 @@ def align(
     The aligner trains on the corpus itself. It aligns the phones of --g2p, else those of the transcript,
     else letters. Aligning into the same folder again reuses its model, so old clips keep their times.
     """
-    from tts_corpus.aligning.run import align_source
+    from tts_corpus.aligning import run
 
-    summary = align_source(source, target, model=model, retrain=retrain, **options)
+    summary = run.align(source, target, model=model, retrain=retrain, **options)
     if as_json:
-        output.say_json(asdict(summary))
+        output.say_json(summary)
         return
     _print_summary(summary, target)
     # With the same G2P, the build's tokens keep their word boundaries and punctuation.
@@ -65,19 +63,20 @@ def align(
     )
 
 
-def _print_summary(summary: "AlignSummary", target: Path) -> None:
+def _print_summary(summary: dict[str, Any], target: Path) -> None:
     from tts_corpus.aligning.folder import FAILED, MODEL
     from tts_corpus.alignment.record import SCORES
 
-    clips = f"{output.count(summary.clips, 'clip')} ({summary.seconds / 60:,.1f} minutes)"
-    output.say(f"Aligned the {summary.tokens} of {clips} in {target}")
-    lowest = ", ".join(f"{row['id']} ({row['score']:.1f})" for row in summary.worst[:3])
+    clips = f"{output.count(summary['clips'], 'clip')} ({summary['seconds'] / 60:,.1f} minutes)"
+    output.say(f"Aligned the {summary['tokens']} of {clips} in {target}")
+    lowest = ", ".join(f"{row['id']} ({row['score']:.1f})" for row in summary["worst"][:3])
     rows = [
-        ("model", f"{'trained' if summary.trained else 'reused'}, saved as {target / MODEL}"),
+        ("model", f"{'trained' if summary['trained'] else 'reused'}, saved as {target / MODEL}"),
         ("lowest scores", f"{lowest}; all are in {target / SCORES}"),
     ]
     output.say_table(rows, indent="  ")
-    if summary.failed:
-        output.say(f"Could not align {output.count(summary.failed, 'line')}, listed in {target / FAILED}")
-        failures = [(one.reason, f"{one.place}: {one.detail}") for one in summary.failures]
+    if summary["failed"]:
+        output.say(f"Could not align {output.count(summary['failed'], 'line')}, listed in {target / FAILED}")
+        rejections = (Rejection(**row) for row in summary["failures"])
+        failures = [(one.reason, f"{one.place}: {one.detail}") for one in rejections]
         output.say_table(failures, indent="  ")

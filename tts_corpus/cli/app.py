@@ -1,5 +1,7 @@
 """The entry point. Commands import their work inside the function, so that --help loads nothing heavy."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -8,13 +10,13 @@ import typer
 
 from tts_corpus import progress
 from tts_corpus._version import __version__
-from tts_corpus.cli import align, audit, build, encode, export, hub, output, recipes, sample, stats
+from tts_corpus.cli import align, audit, build, cut, encode, export, hub, output, recipes, sample, stats
 from tts_corpus.errors import CorpusError, OptionError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for module in (sample, build, align, audit, stats, encode, recipes, hub, export):
+for module in (sample, cut, build, align, audit, stats, encode, recipes, hub, export):
     app.add_typer(module.app)
 
 
@@ -38,6 +40,11 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. Exit status: 0 done, 1 a fault in the data or the environment, 2 wrong usage."""
+    if arguments is None:
+        # Python's defaults have the collector walk all imported modules many times, and once more at exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+    output.escape_what_cannot_be_encoded()
     logger, handler = logging.getLogger("tts_corpus"), output.WarningPrinter()
     logger.addHandler(handler)
     shown = progress.display.set(output.progress_bar)

@@ -8,8 +8,10 @@ import typer
 
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, with_options
-from tts_corpus.errors import CorpusError, OptionError
-from tts_corpus.options.groups import WorkerOptions
+from tts_corpus.errors import OptionError
+from tts_corpus.files import is_device_name
+from tts_corpus.options.groups import ClusterOptions, WorkerOptions
+from tts_corpus.report.outputs import prepared
 
 app = typer.Typer()
 
@@ -18,11 +20,15 @@ _WORST = 10
 
 
 @app.command()
-@with_options(WorkerOptions)
+@with_options(WorkerOptions, ClusterOptions)
 def audit(
     corpus: _Corpus,
     page: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write the report, one HTML file.")
+    ] = None,
+    scores: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write every measurement of every clip, as CSV or Parquet."),
     ] = None,
     as_json: Json = False,
     fail_on: Annotated[
@@ -30,37 +36,29 @@ def audit(
         typer.Option(metavar="error|warning|CHECKS", help="Exit with 1 if there is such a finding."),
     ] = None,
     text_check: Annotated[bool, typer.Option(help="Align each text to its audio; the slowest check.")] = True,
+    asr: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help="Also check each text with a recogniser: Whisper or a CTC model."),
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="cpu|cuda", help="Where the recogniser runs.")] = "cpu",
     **options: Any,
 ) -> None:
     """Find the bad clips, worst first."""
-    from tts_corpus.corpus.reader import Reader
-    from tts_corpus.options.parsing import validated
-    from tts_corpus.report.audit import run
-    from tts_corpus.report.audit.findings import read_gate
-    from tts_corpus.workers import local_workers
+    from tts_corpus.report.audit import command
+    from tts_corpus.report.audit.findings import enforce_gate, read_gate
 
-    gate = read_gate(fail_on or (), text_check=text_check)
-    jobs, reader = validated(options).jobs, Reader(corpus)
-    page = page and _prepared(page, ".html", ".htm")
-    with local_workers(jobs) as workers:
-        result = run.audit(reader, text_check=text_check, workers=workers)
-        if page:
-            from tts_corpus.report.audit.page import write_page
-
-            write_page(result, page, Path(corpus).resolve().name if Path(corpus).is_dir() else corpus)
-    found = result.as_json()
+    gate = read_gate(fail_on or (), text_check=text_check, asr=bool(asr))
+    found = command.audit(
+        corpus, page, scores=scores, text_check=text_check, asr=asr, device=device, **options
+    )
     if as_json:
         output.say_json(found)
     else:
-        _summarise(found, corpus, page)
-    if failing := [f for f in found["findings"] if gate & {f["check"], f["severity"]}]:
-        raise CorpusError(
-            f"--fail-on matches {output.count(len(failing), 'finding')}. "
-            f"The worst is {failing[0]['id']}: {failing[0]['detail']}"
-        )
+        _summarise(found, corpus, page, scores)
+    enforce_gate(gate, found["findings"])
 
 
-def _summarise(found: dict[str, Any], corpus: str, page: Path | None) -> None:
+def _summarise(found: dict[str, Any], corpus: str, page: Path | None, scores: Path | None) -> None:
     findings = found["findings"]
     output.say(f"Audited {output.count(found['clips'], 'clip')}: {found['flagged']:,} flagged")
     output.say_table(((check, f"{number:,}") for check, number in found["checks"].items()), indent="  ")
@@ -69,9 +67,9 @@ def _summarise(found: dict[str, Any], corpus: str, page: Path | None) -> None:
         output.say_table(((f["id"], f["severity"], f["detail"]) for f in findings[:_WORST]), indent="  ")
     for note in found["notes"]:
         output.say(f"Note: {note}")
-    if page:
-        output.say(f"Wrote {page}")
-    elif findings:
+    for path in filter(None, (scores, page)):
+        output.say(f"Wrote {path}")
+    if findings and not page:
         output.say(f"To listen to them: {output.command('audit', corpus, '-o', 'report.html')}")
 
 
@@ -90,10 +88,14 @@ def show(
         str | None,
         typer.Option(metavar="NAME", help="Make --wav from this codec's tokens, not from the mel."),
     ] = None,
+    recording: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the real recording as a WAV. Alone, it draws no picture."),
+    ] = None,
 ) -> None:
-    """Draw one clip's mel, tokens, durations and pitch."""
+    """Draw one clip's mel, tokens, durations and pitch, or write its sound."""
     from tts_corpus.corpus.reader import Reader
-    from tts_corpus.report.show import draw, read_clip, write_sound
+    from tts_corpus.report.show import draw, read_clip, write_recording, write_sound
     from tts_corpus.report.show_codes import write_decoded
 
     reader = Reader(corpus)
@@ -101,9 +103,18 @@ def show(
         recipe, codec = None, codec or recipe
     if codec and not wav:
         raise OptionError("A codec's tokens are for listening to. Add --wav FILE.")
+    if recording:
+        recording = prepared(recording, ".wav")
+        if wav and wav.expanduser().resolve() == recording.resolve():
+            raise OptionError("--wav and --recording write different sounds. Give each its own file.")
+        write_recording(reader, clip_id, recording)
+        output.say(f"Wrote {recording}")
+        if not (picture or wav or recipe):
+            return
     clip = read_clip(reader, clip_id, recipe)
-    picture = _prepared(picture or Path(re.sub(r"[^\w.-]", "_", clip_id).lstrip(".") + ".png"), ".png")
-    wav = wav and _prepared(wav, ".wav")
+    name = re.sub(r"[^\w.-]", "_", clip_id).lstrip(".") + ".png"
+    picture = prepared(picture or Path("_" * is_device_name(name) + name), ".png")
+    wav = wav and prepared(wav, ".wav")
     draw(clip, picture)
     output.say(f"Wrote {picture}")
     if wav and codec:
@@ -114,12 +125,3 @@ def show(
         output.say(f"Wrote {wav}")
         for name in reader.manifest.codecs:
             output.say(f"That is the mel. To hear the codes, add --codec {name}")
-
-
-def _prepared(path: Path, *suffixes: str) -> Path:
-    """Checked before the work starts. The suffix keeps a slip from overwriting a transcript or a shard."""
-    path = path.expanduser()
-    if path.is_dir() or path.suffix.lower() not in suffixes:
-        raise OptionError(f"Cannot write {path}: give a file name that ends in {suffixes[0]}.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path

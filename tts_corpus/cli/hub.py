@@ -37,7 +37,7 @@ def push(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Publish a built folder on the Hub, as one commit and one tag.
+    """Publish a built folder on the Hub, as a tagged version.
 
     The token comes from `hf auth login` or HF_TOKEN. After any failure, run the same command again.
     """

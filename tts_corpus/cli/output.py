@@ -1,13 +1,14 @@
 """Printing. Results go to standard output; progress, warnings and errors to standard error."""
 
+import io
 import json
 import logging
 import re
-import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from tts_corpus import shell
 from tts_corpus.progress import Advance
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -16,6 +17,13 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def _inert(text: str) -> str:
     """Spell out control characters, so that a transcript cannot drive the terminal."""
     return _CONTROLS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def escape_what_cannot_be_encoded() -> None:
+    """Redirected output on Windows has a code page such as cp1252, which lacks most letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def say(text: str = "") -> None:
@@ -40,7 +48,7 @@ def say_table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
 
 def command(*words: object) -> str:
     """A tts-corpus command that is safe to paste into a shell."""
-    return shlex.join(["tts-corpus", *map(str, words)])
+    return shell.join(["tts-corpus", *words])
 
 
 def count(number: int, noun: str) -> str:

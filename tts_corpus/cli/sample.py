@@ -12,8 +12,20 @@ app = typer.Typer()
 
 
 @app.command()
-def sample(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write it in.")]) -> None:
+def sample(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write it in.")],
+    chapter: Annotated[
+        bool, typer.Option("--chapter", help="Write one recording and its text instead, for cut.")
+    ] = False,
+) -> None:
     """Write a small synthetic corpus to try things on."""
+    if chapter:
+        from tts_corpus.sample.chapter import write_chapter
+
+        write_chapter(folder)
+        output.say(f"Wrote a short chapter of synthetic speech, and its text, to {folder}")
+        output.say(f"Next: {output.command('cut', folder, '-o', 'clips')}")
+        return
     write_sample(folder)
     output.say(f"Wrote the sample corpus (synthetic speech, two voices) to {folder}")
     output.say(f"Next: {output.command('build', folder, '-o', 'out')}")

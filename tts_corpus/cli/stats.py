@@ -10,7 +10,7 @@ import typer
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, with_options
 from tts_corpus.errors import CorpusError, OptionError
-from tts_corpus.files import write_whole
+from tts_corpus.files import is_same_place, write_whole
 from tts_corpus.options.groups import ReadingOptions, TextOptions
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def vocab(
     """List the symbols by id, one a line, as build --vocab reads them."""
     from tts_corpus.export.names import name_list
 
-    if target and any(target.resolve() == Path(name).resolve() for name in source):
+    if target and any(is_same_place(target, name) for name in source):
         raise OptionError(f"{target} is the input. Give another file as the output.")
     census = _census(source, schema, audio=False, split=split, tokens=tokens, vocab=symbols, **reading)
     if not census.symbols:

@@ -183,7 +183,7 @@ class Corpus:
         patterns = [place if "://" in place else glob.escape(place) for place in places]
         features = self._features(config)
         if streaming:
-            return parquet_stream(patterns, features, split)
+            return self._reader.store.open_stream(lambda: parquet_stream(patterns, features, split))
         try:
             return Dataset.from_parquet(patterns, split=split, features=features)
         except DatasetGenerationError as error:

@@ -3,28 +3,16 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from huggingface_hub import errors, get_token
 
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.rate_limits import causes, response_of, seconds_asked
 
 LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN"
 
 # The client has changed its HTTP library twice, and passes on the errors of whichever it has.
 _HTTP_LIBRARIES = ("httpx", "httpcore", "requests", "urllib3")
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
-
-
-def response_of(error: BaseException) -> Any:
-    """The Hub's answer behind ``error``, or None if there was none."""
-    responses = (getattr(cause, "response", None) for cause in causes(error))
-    return next((response for response in responses if response is not None), None)
 
 
 def may_pass(error: BaseException) -> bool:
@@ -74,8 +62,6 @@ def _message(error: Exception, repo: str) -> str:
     status = response.status_code
     said = response.headers.get("X-Error-Message")
     answer = f"HTTP {status}: {said}" if said else f"HTTP {status}"
-    if str(error).startswith("Invalid metadata"):
-        return f"The Hub refuses the card. {error}\nCorrect [card] in corpus.toml and build again."
     if isinstance(error, errors.RevisionNotFoundError):
         return f"{repo} does not exist: there is no such version. tts-corpus versions lists them."
     if isinstance(error, errors.GatedRepoError):
@@ -98,9 +84,10 @@ def _message(error: Exception, repo: str) -> str:
             "See what it holds with tts-corpus diff."
         )
     if status == 429:
-        wait = response.headers.get("Retry-After", "")
-        pause = f"{wait} seconds" if wait.isdecimal() else "five minutes"
-        return f"The Hub's rate limit is reached for {repo} ({answer}). Wait {pause} and try again."
+        wait = seconds_asked(error)
+        pause = "five minutes" if wait is None else f"{wait} seconds"
+        more = "" if get_token() else f" {LOG_IN}, for a higher limit."
+        return f"The Hub's rate limit is reached for {repo} ({answer}). Wait {pause} and try again.{more}"
     if may_pass(error):
         return f"The Hub failed on {repo} ({answer}). Try again in a few minutes."
     return f"The Hub refused a request for {repo} ({answer})."

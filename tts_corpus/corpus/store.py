@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format.manifest import MANIFEST
 from tts_corpus.hashing import digest_file
+from tts_corpus.rate_limits import stream_patiently
 
 
 class Store(Protocol):
@@ -18,6 +19,9 @@ class Store(Protocol):
 
     def url(self, name: str) -> str:
         """Where ``datasets`` can stream the file from."""
+
+    def open_stream(self, request: Callable[[], Any]) -> Any:
+        """The stream that ``request`` makes of such addresses."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,9 @@ class FolderStore:
     def url(self, name: str) -> str:
         return str(self.fetch([name])[0])
 
+    def open_stream(self, request: Callable[[], Any]) -> Any:
+        return request()
+
 
 def check_not_rebuilt(store: Store) -> None:
     """Call it when a file is missing, since a build deletes the files that it replaces."""
@@ -53,7 +60,7 @@ def check_not_rebuilt(store: Store) -> None:
 def read_stream(store: Store, tables: Callable[..., Iterator[Any]], /, **arguments: Any) -> Iterator[Any]:
     """The ``tables`` of a stream, which opens each of the store's files only when it gets there."""
     try:
-        yield from tables(**arguments)
+        yield from stream_patiently(lambda: tables(**arguments))
     except FileNotFoundError:
         check_not_rebuilt(store)
         raise

@@ -2,10 +2,10 @@
 
 import io
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import soundfile
@@ -16,6 +16,8 @@ from tts_corpus.audio.recipe import Recipe
 from tts_corpus.audio.waveform import Cut
 from tts_corpus.format.arrow import Row
 from tts_corpus.workers import Workers
+
+Made = TypeVar("Made")
 
 CUT = ("start_sample", "end_sample", "gain")
 
@@ -81,20 +83,31 @@ class AudioFormat:
 
     def files(self, rows: Iterable[Row], workers: Workers) -> Iterator[tuple[Row, bytes]]:
         """Each row with its file, in order. Only the clips that must change are sent to the workers."""
-        waiting: deque[list[tuple[Row, bool]]] = deque()
-
-        def jobs() -> Iterator[list[Row]]:
-            for batch in by_the_minute(rows):
-                waiting.append([(row, self.fits(row)) for row in batch])
-                yield [row for row, fits in waiting[-1] if not fits]
-
-        for encoded in map(iter, workers.map(partial(_encode_all, self), jobs())):
-            for row, fits in waiting.popleft():
-                yield row, row["audio"]["bytes"] if fits else next(encoded)
+        for row, encoded in for_each(self.encode, rows, workers, unless=self.fits):
+            yield row, encoded or row["audio"]["bytes"]
 
 
-def _encode_all(form: AudioFormat, rows: Sequence[Row]) -> list[bytes]:
-    return [form.encode(row) for row in rows]
+def for_each(
+    function: Callable[[Row], Made],
+    rows: Iterable[Row],
+    workers: Workers,
+    unless: Callable[[Row], bool] = lambda row: False,
+) -> Iterator[tuple[Row, Made | None]]:
+    """Each row, in order, with what ``function`` made of it on a worker, or None if it was passed over."""
+    waiting: deque[list[tuple[Row, bool]]] = deque()
+
+    def jobs() -> Iterator[list[Row]]:
+        for batch in by_the_minute(rows):
+            waiting.append([(row, unless(row)) for row in batch])
+            yield [row for row, is_passed in waiting[-1] if not is_passed]
+
+    for made in map(iter, workers.map(partial(_for_all, function), jobs())):
+        for row, is_passed in waiting.popleft():
+            yield row, None if is_passed else next(made)
+
+
+def _for_all(function: Callable[[Row], Made], rows: Sequence[Row]) -> list[Made]:
+    return list(map(function, rows))
 
 
 def by_the_minute(rows: Iterable[Row]) -> Iterator[list[Row]]:

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from tts_corpus.errors import CorpusError
+from tts_corpus.files import delete_lock, is_litter, is_same_place
 from tts_corpus.hashing import digest_file
 
 RECORD, VOCAB, CHAR_VOCAB, SPEAKERS = "export.json", "vocab.txt", "char_vocab.txt", "speakers.txt"
@@ -46,7 +47,7 @@ def write_array(path: Path, array: NDArray[Any]) -> None:
     np.save(buffer, array)
     path.parent.mkdir(exist_ok=True)
     with path.open("xb") as file:
-        file.write(buffer.getbuffer())
+        file.write(buffer.getvalue())
 
 
 def write_record(folder: Path, content: dict[str, Any]) -> None:
@@ -97,10 +98,10 @@ def written_aside(target: Path) -> Iterator[Path]:
         new.rename(target)
     finally:
         tidy()
-        lock.release()
         with suppress(OSError):
-            (work / "lock").unlink(missing_ok=True)
+            delete_lock(lock)
             work.rmdir()
+        lock.release()
 
 
 def _check_replaceable(target: Path, since: float = float("-inf")) -> None:
@@ -120,7 +121,7 @@ def _check_replaceable(target: Path, since: float = float("-inf")) -> None:
             f"{target / edited} was edited after it was exported, so the folder is left untouched. "
             "Give a new or empty folder as the output, or delete that file first."
         )
-    if os.path.ismount(target) or Path.cwd().is_relative_to(target):
+    if os.path.ismount(target) or any(is_same_place(target, up) for up in (Path.cwd(), *Path.cwd().parents)):
         raise CorpusError(
             f"An export replaces its folder, and {target} is in use as the current folder or a mount point. "
             f"Give a new folder, such as {target / 'export'}."
@@ -144,4 +145,4 @@ def _files(folder: Path) -> Iterator[str]:
     for root, folders, files in os.walk(folder):
         prefix = Path(root).relative_to(folder)
         links = [name for name in folders if os.path.islink(os.path.join(root, name))]
-        yield from ((prefix / name).as_posix() for name in [*files, *links] if name != ".DS_Store")
+        yield from ((prefix / name).as_posix() for name in [*files, *links] if not is_litter(name))

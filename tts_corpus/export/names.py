@@ -5,13 +5,13 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import count
 
+from tts_corpus.files import is_device_name
 from tts_corpus.hashing import digest_values
 from tts_corpus.transcripts.names import is_audio
 
 _MAX_NAME_BYTES = 200
 # A leading dot hides a file, a dash makes it an option, # a comment, and the rest a spreadsheet formula.
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*\ufeff]|[^\S ]|^[-. =+@#]|[. ]$')
-_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _BREAKS = re.compile(r"\r\n|[\0\n-\r\x1c-\x1e\x85\u2028\u2029]")
 # WebDataset ends a key at its first dot, and skips a file whose name begins with two underscores.
 _NO_KEY = re.compile(r"\.|^__")
@@ -20,7 +20,7 @@ _OPEN_QUOTE = re.compile(r'"(?:[^"]|"")*+')
 
 def is_safe(name: str) -> bool:
     """Whether Linux, macOS and Windows all take ``name`` as the stem of one plain file."""
-    odd = _UNSAFE.search(name) or _DEVICE.fullmatch(name) or is_audio(name)
+    odd = _UNSAFE.search(name) or is_device_name(name) or is_audio(name)
     return not odd and 0 < len(name.encode()) <= _MAX_NAME_BYTES
 
 

@@ -81,6 +81,7 @@ class ExportOptions:
     )
     strict: bool = _option(False, None, " ".join(_TRAINERS), "fail if any clip is mended or left out.")
     jobs: int | None = _option(None, "N", "", "Worker processes. [default: one a core]", limits=(1, 1024))
+    scheduler: str | None = _option(None, "ADDRESS", "", "Run on this Dask cluster.")
 
     def __post_init__(self) -> None:
         if self.format not in FORMATS:

@@ -10,6 +10,7 @@ from typing import Any
 
 from tts_corpus import progress
 from tts_corpus.audio.recipe import Recipe
+from tts_corpus.cluster import command_workers
 from tts_corpus.corpus.corpus import Corpus, reader_of
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
@@ -17,7 +18,7 @@ from tts_corpus.export.folder import write_record, written_aside
 from tts_corpus.export.names import is_safe
 from tts_corpus.export.options import FORMATS, ExportOptions
 from tts_corpus.export.task import ExportOutcome, ExportTask, warn
-from tts_corpus.workers import local_workers
+from tts_corpus.memo import computing_on
 
 # The recipe that a format's or a schema's trainer was written for.
 _OWN_RECIPES = {"vits": "vits", "npy": "dctts", "matcha": "hifigan", "f5": "f5"}
@@ -81,11 +82,14 @@ def export_corpus(
     splits = _splits(reader, chosen, split)
     _check_names(settings.names or {}, reader.manifest.splits)
     target = Path(output).expanduser().resolve()
-    seconds = sum(reader.manifest.splits[name].seconds for name in splits)
+    is_brief = sum(reader.manifest.splits[name].seconds for name in splits) < _PARALLEL_SECONDS
     try:
         with (
             written_aside(target) as folder,
-            local_workers(settings.jobs or (1 if seconds < _PARALLEL_SECONDS else None)) as workers,
+            command_workers(
+                settings.jobs, settings.scheduler, is_brief=is_brief, writes=folder.parent
+            ) as workers,
+            computing_on(workers),
             progress.task("Exporting", sum(splits.values())) as advance,
         ):
             outcome = ExportOutcome(splits)
@@ -95,7 +99,7 @@ def export_corpus(
             import_module(f"{__package__}.{FORMATS[format]}").write(task)
             summary = ExportSummary(sum(outcome.splits.values()), recipe=chosen.name, **vars(outcome))
             given = {key: str(own) if isinstance(own, Path) else own for key, own in asdict(settings).items()}
-            del given["jobs"]
+            del given["jobs"], given["scheduler"]
             write_record(folder, {**vars(summary), "recipe": asdict(chosen), "options": given})
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -1,16 +1,17 @@
 """ExportTask: what every format's writer is given, and the rows that it reads a row group at a time."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import INDEX, Reader
 from tts_corpus.errors import CorpusError
-from tts_corpus.export.audio import CUT
+from tts_corpus.export.audio import CUT, Made, for_each
 from tts_corpus.export.folder import CHAR_VOCAB, SPEAKERS, VOCAB, write_json
 from tts_corpus.export.names import name_list, renamed_ids
 from tts_corpus.export.options import ExportOptions
@@ -101,6 +102,13 @@ class ExportTask:
         texts = (row[SPOKEN] for batch in self.text_batches(split) for row in batch)
         for row, spoken in zip(self.rows(split, columns, audio=True), texts, strict=True):
             yield row | {SPOKEN: spoken}
+
+    def with_arrays(self, function: Callable[[Row], Made], rows: Iterable[Row]) -> Iterator[tuple[Row, Made]]:
+        """Each row with the large arrays that ``function`` makes of its audio.
+
+        A local pool would take as long to send those back as to make them, so only a cluster is used.
+        """
+        return cast(Iterator[tuple[Row, Made]], for_each(function, rows, self.workers.unless(True)))
 
     def name_files(self, *, dots: bool = True) -> None:
         """Choose each clip's ``stem``, which is the same whichever splits are exported."""

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,17 @@ def write(task: ExportTask) -> None:
     task.write_vocabularies()
 
     def clips(split: str) -> Iterator[Row]:
-        for row in task.rows(split, list(task.features), audio=task.options.audio):
+        rows = task.rows(split, list(task.features), audio=task.options.audio)
+        if task.options.audio:
+            pairs = task.with_arrays(partial(waveform, recipe=task.recipe), rows)
+            rows = (row | {"waveform": samples} for row, samples in pairs)
+        for row in rows:
             clip = {"speaker_id": 0, "text": row["text"] or "", **{name: row[name] for name in task.features}}
             clip |= {name: _loadable(row[name]) for name in (SPOKEN, *task.kept) if name in row}
             if GUIDE in clip:
                 clip[GUIDE] = clip[GUIDE].reshape(clip.pop(f"{GUIDE}_shape"))
             if task.options.audio:
-                clip["waveform"] = waveform(row, task.recipe)
+                clip["waveform"] = row["waveform"]
             yield {
                 name: tensor(cell) if isinstance(cell, np.ndarray) else cell for name, cell in clip.items()
             }
@@ -42,7 +47,7 @@ def write(task: ExportTask) -> None:
         # torch reports a full disk as a RuntimeError about positions, so Python does the writing.
         buffer = io.BytesIO()
         torch.save(list(shard), buffer)
-        path.write_bytes(buffer.getbuffer())
+        path.write_bytes(buffer.getvalue())
 
     for split in task.splits:
         write_shards(task, split, ".pt", clips(split), size, save)

@@ -93,12 +93,12 @@ def cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
         return [None] * len(column)
     if not pa.types.is_list(column.type):
         return list(column.to_pylist())
-    ends, flat = _ends(column), column.flatten()
+    ends, flat = ends_of(column), flattened(column)
     items: Any
     if flat.type == pa.string():
         items = _short_texts(flat)
     elif pa.types.is_list(flat.type):
-        items = numbers(flat.flatten()).reshape(len(flat), -1 if len(flat) else 0)
+        items = numbers(flattened(flat)).reshape(len(flat), -1 if len(flat) else 0)
     else:
         items = numbers(flat)
     edges = (ends - ends[0]).tolist()
@@ -121,6 +121,8 @@ def numbers(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
 
 
 def is_valid(column: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
+    if not column.null_count or column.null_count == len(column):  # Spares the import of pyarrow.compute.
+        return np.full(len(column), not column.null_count)
     return numbers(column.is_valid())
 
 
@@ -152,8 +154,8 @@ def content(column: pa.Array | pa.ChunkedArray) -> Iterator[Any]:
         return
     yield _lengths(whole)
     if pa.types.is_list(whole.type):
-        yield from content(whole.flatten())
-    elif len(ends := _ends(whole)) and ends[-1] > ends[0]:
+        yield from content(flattened(whole))
+    elif len(ends := ends_of(whole)) and ends[-1] > ends[0]:
         yield whole.buffers()[2][int(ends[0]) : int(ends[-1])]
 
 
@@ -166,13 +168,19 @@ def _has_lengths(kind: pa.DataType) -> bool:
     return bool(kind in (pa.string(), pa.binary()) or pa.types.is_list(kind))
 
 
-def _ends(column: pa.Array) -> NDArray[np.int32]:
+def ends_of(column: pa.Array) -> NDArray[np.int32]:
     return np.frombuffer(column.buffers()[1], np.int32, column.offset + len(column) + 1)[column.offset :]
+
+
+def flattened(lists: pa.Array) -> pa.Array:
+    """The items of all the lists. Unlike ``flatten``, it does not import pyarrow.compute."""
+    ends = ends_of(lists) if len(lists) else [0]
+    return lists.values[int(ends[0]) : int(ends[-1])]
 
 
 def _lengths(column: pa.Array | pa.ChunkedArray) -> NDArray[np.int32]:
     chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-    return np.concatenate([np.zeros(0, np.int32), *(np.diff(_ends(own)) for own in chunks if len(own))])
+    return np.concatenate([np.zeros(0, np.int32), *(np.diff(ends_of(own)) for own in chunks if len(own))])
 
 
 def _dtype(kind: pa.DataType) -> np.dtype[Any]:
@@ -199,7 +207,7 @@ def _texts(values: Any) -> tuple[pa.Buffer, pa.Buffer]:
 
 def _short_texts(column: pa.Array) -> list[str]:
     """``to_pylist``, several times as fast."""
-    if not column.null_count and len(column) and (ends := _ends(column))[-1] > ends[0]:
+    if not column.null_count and len(column) and (ends := ends_of(column))[-1] > ends[0]:
         data = np.frombuffer(column.buffers()[2], np.uint8)[ends[0] : ends[-1]]
         if data.all():
             return np.insert(data, ends[1:-1] - ends[0], 0).tobytes().decode().split("\0")

@@ -4,22 +4,25 @@ New files wait in a hidden folder. Readers follow README.md or corpus.json, each
 step after every file that it names is in place, and old files go only after both.
 """
 
+import filecmp
 import json
+import logging
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from tts_corpus.errors import CorpusError, Rejection
-from tts_corpus.files import PARTIAL_SUFFIX
+from tts_corpus.files import PARTIAL_SUFFIX, delete_lock, is_litter
 from tts_corpus.format.manifest import CARD, MANIFEST, OUR_FILE, REJECTED, Manifest, read_manifest
 
 _WORK = ".tts-corpus"
 _LOCK = "lock"
 LAST_BUILD = f"{_WORK}/last-build.json"
+REVIEW = f"{_WORK}/review.json"
 
 
 @contextmanager
@@ -39,11 +42,12 @@ def claim(folder: Path) -> Iterator[Path]:
         yield work
     finally:
         for partial in work.rglob(f"*{PARTIAL_SUFFIX}"):
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):  # A cluster's worker may have it open still. The next build removes it.
+                partial.unlink()
         if (folder / MANIFEST).exists() or not (folder / REJECTED).exists():  # Else this marks it as ours.
             with suppress(OSError):
-                if set(work.iterdir()) <= {work / _LOCK, folder / LAST_BUILD}:
-                    (work / _LOCK).unlink()
+                if set(work.iterdir()) <= {work / _LOCK, folder / LAST_BUILD, folder / REVIEW}:
+                    delete_lock(lock)
                     work.rmdir()
                     if not existed:
                         folder.rmdir()
@@ -53,7 +57,8 @@ def claim(folder: Path) -> Iterator[Path]:
 def _check_ours(folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise CorpusError(f"{folder} is a file. Give a new or empty folder as the output.")
-    names = set(os.listdir(folder)) - {".DS_Store", "lost+found"} if folder.exists() else set()
+    names = {name for name in (os.listdir(folder) if folder.exists() else ()) if not is_litter(name)}
+    names.discard("lost+found")
     if MANIFEST in names:
         read_manifest(folder / MANIFEST)
     elif names and _WORK not in names:
@@ -69,11 +74,11 @@ def publish(
     locations: Mapping[str, Path],
     card: str,
     rejected: Sequence[Rejection],
-    last_build: str,
+    hidden: Mapping[str, str],
 ) -> None:
-    """``locations`` says where each of the manifest's files is now."""
+    """``locations`` says where each of the manifest's files is now. ``hidden`` has LAST_BUILD and REVIEW."""
     work = folder / _WORK
-    texts = {LAST_BUILD: last_build, REJECTED: _lines(rejected), MANIFEST: manifest.to_json(), CARD: card}
+    texts = {**hidden, REJECTED: _lines(rejected), MANIFEST: manifest.to_json(), CARD: card}
     # All are written before anything is switched, so that a full disk stops the build here.
     drafts = {
         name: _draft(work, name, text) for name, text in texts.items() if not _holds(folder / name, text)
@@ -84,20 +89,43 @@ def publish(
     for name, location in locations.items():
         if location != folder / name:
             (folder / name).parent.mkdir(exist_ok=True)
-            location.replace(folder / name)
+            _move(location, folder / name)
     for name, draft in drafts.items():
         draft.replace(folder / name)
-    for path in [*folder.glob("*.parquet"), *folder.glob("*/*.parquet")]:
-        name = path.relative_to(folder).as_posix()
-        if OUR_FILE.fullmatch(name) and name not in locations:
-            path.unlink()
-            with suppress(OSError):
-                path.parent.rmdir()
+    _remove_old_files(folder, locations)
     for entry in work.iterdir():
         if entry.is_dir():
             shutil.rmtree(entry, ignore_errors=True)
-        elif entry not in (work / _LOCK, folder / LAST_BUILD):
+        elif entry not in (work / _LOCK, folder / LAST_BUILD, folder / REVIEW):
             entry.unlink(missing_ok=True)
+
+
+def _move(location: Path, place: Path) -> None:
+    try:
+        location.replace(place)
+    except PermissionError:  # Windows replaces no file that a reader has open.
+        if not (place.is_file() and filecmp.cmp(location, place, shallow=False)):
+            raise
+
+
+def _remove_old_files(folder: Path, current: Collection[str]) -> None:
+    """The new version is in place by now, so a file that will not go is no reason to fail."""
+    kept = []
+    for path in [*folder.glob("*.parquet"), *folder.glob("*/*.parquet")]:
+        name = path.relative_to(folder).as_posix()
+        if OUR_FILE.fullmatch(name) and name not in current:
+            try:
+                path.unlink()
+            except PermissionError:
+                kept.append(name)
+            with suppress(OSError):
+                path.parent.rmdir()
+    if kept:
+        logging.getLogger(__name__).warning(
+            "Some files of the last version cannot be deleted (%d, such as %s), probably because a program "
+            "has them open. They are no part of the corpus, and the next build deletes them.",
+            *(len(kept), min(kept)),
+        )
 
 
 def report_failure(folder: Path, rejected: Sequence[Rejection]) -> Path:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import TEXT_COLUMNS, Column, named
 from tts_corpus.format.manifest import StoredFile
-from tts_corpus.format.parquet import ParquetOutput
+from tts_corpus.format.parquet import CompressedOutput
 
 GROUP_ROWS = 20_000
 
@@ -46,7 +46,7 @@ def index_columns(default: Iterable[Column], counted: Iterable[str] = ()) -> lis
 
 def write_index(folder: Path, columns: Sequence[Column], groups: Iterable[pa.Table]) -> StoredFile:
     schema = arrow.schema(columns)
-    with ParquetOutput(folder, schema, compress=True) as output:
+    with CompressedOutput(folder, schema) as output:
         for group in groups:
             output.write(
                 pa.Table.from_arrays(

@@ -53,7 +53,10 @@ class Shard(StoredFile):
 
 @dataclass(frozen=True)
 class CardText:
-    """The [card] table of corpus.toml. ``description`` is Markdown and ``citation`` is BibTeX."""
+    """The [card] table of corpus.toml. ``description`` is Markdown and ``citation`` is BibTeX.
+
+    The fields after ``citation`` are keys of the Hub's own, and go into the card's YAML as they are.
+    """
 
     name: str | None = None
     repo: str | None = None
@@ -63,6 +66,23 @@ class CardText:
     homepage: str | None = None
     description: str | None = None
     citation: str | None = None
+    license_link: str | None = None
+    viewer: bool | None = None
+    extra_gated_heading: str | None = None
+    extra_gated_description: str | None = None
+    extra_gated_prompt: str | None = None
+    extra_gated_fields: dict[str, str | dict[str, str | list[str | dict[str, str]]]] | None = None
+    extra_gated_button_content: str | None = None
+    extra_gated_eu_disallowed: bool | None = None
+
+    @property
+    def hub_keys(self) -> dict[str, Any]:
+        """Those of the Hub's keys that are set."""
+        return {name: value for name in _HUB_KEYS if (value := getattr(self, name)) is not None}
+
+
+_CARD_KEYS = [own.name for own in fields(CardText)]
+_HUB_KEYS = _CARD_KEYS[_CARD_KEYS.index("citation") + 1 :]
 
 
 @dataclass(frozen=True)
@@ -96,6 +116,7 @@ class Manifest:
     ``former_splits`` remembers clips that have left, so that they come back to the same split. The
     fields after it are stored only if they are not empty. ``sources`` are in the order in which they joined,
     ``labels`` has the names behind each column NAME_id, and ``own_columns`` are those that the user brought.
+    ``fine`` has the clips that a person heard and found fine, each with a mark of its sound and text then.
     """
 
     settings: TextSettings
@@ -116,6 +137,7 @@ class Manifest:
     labels: dict[str, list[str]] = field(default_factory=dict)
     own_columns: list[Column] = field(default_factory=list)
     codecs: dict[str, Codec] = field(default_factory=dict)
+    fine: dict[str, str] = field(default_factory=dict)
 
     @property
     def extractors(self) -> list[str]:
@@ -139,6 +161,9 @@ class Manifest:
     def to_json(self) -> str:
         optional = [own.name for own in fields(self) if own.default_factory is not MISSING]
         content = {name: value for name, value in asdict(self).items() if value or name not in optional}
+        # Without the unset ones, a corpus that an earlier release published is built again byte for byte.
+        card = {name: value for name, value in content["card"].items() if name not in _HUB_KEYS}
+        content["card"] = card | self.card.hub_keys
         content = {"format": FORMAT, "format_version": FORMAT_VERSION, **content}
         return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 

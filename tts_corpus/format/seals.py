@@ -25,13 +25,13 @@ def seal_of(path: Path, xxh3: str) -> str | None:
 
 def read_seals(folder: Path) -> set[str]:
     with suppress(OSError, ValueError):
-        return set(_record(folder).read_text().split())
+        return set(_record(folder).read_text("ascii").split())
     return set()
 
 
 def write_seals(folder: Path, files: Iterable[tuple[Path, str]]) -> None:
     with suppress(OSError):
-        _record(folder).write_text("\n".join(filter(None, (seal_of(*file) for file in files))))
+        _record(folder).write_text("\n".join(filter(None, (seal_of(*file) for file in files))), "ascii")
     time.sleep(_CLOCK_TICK_SECONDS)  # A write in the same tick as ours would get the same change time.
 
 

@@ -5,11 +5,13 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import datasets
+import datasets.streaming
 import numpy as np
 import pyarrow as pa
 
@@ -33,6 +35,11 @@ from tts_corpus.hashing import digest_values
 from tts_corpus.options.groups import Options
 from tts_corpus.options.settings import load_settings
 from tts_corpus.workers import Workers
+
+# datasets 3 takes a builder's file for a downloaded script and creates a lock beside its package, which fails
+# in a read-only install. It has no setting for that, so this one file, which never changes, is exempted.
+if _lock := getattr(datasets.streaming, "lock_importable_file", None):
+    datasets.streaming.lock_importable_file = lambda path: nullcontext() if path == __file__ else _lock(path)
 
 
 class TtsCorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
@@ -76,7 +83,8 @@ class TtsCorpusBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
             self._clips[split] = own.append_column("durations", durations)
         # The cache is found by this hash, so it must change with every byte of the source.
         content = digest_values([config.key(split, 0, own) for split, own in self._clips.items()])
-        super().__init__(**{**keywords, "hash": content})
+        # Environments share the cache, and datasets 3 cannot read what later versions write there.
+        super().__init__(**{**keywords, "hash": digest_values(content, datasets.__version__)})
 
     def _info(self) -> Any:
         return datasets.DatasetInfo(features=datasets.Features.from_dict(features_of(self._config.columns)))

@@ -1,11 +1,9 @@
-"""push: a built folder becomes one commit and one tag of a Hub repository."""
+"""push: a built folder becomes a tagged version of a Hub repository."""
 
-import hashlib
 import logging
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,19 +17,18 @@ from tts_corpus.corpus.reader import Reader
 from tts_corpus.corpus.remote import MissingFileError
 from tts_corpus.corpus.store import open_store
 from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.format.card.merging import Card, merge
 from tts_corpus.format.card.render import with_repo
 from tts_corpus.format.folder import claim
-from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, read_manifest
+from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, read_manifest
+from tts_corpus.hub.card import NO_CARD, continued, read_card, warn_if_ungated
+from tts_corpus.hub.commits import UNFINISHED, check_limits, left_by_a_push, plan_commits
 from tts_corpus.hub.continuity import moved, read_splits, renumbered
 from tts_corpus.hub.repository import Repository, RepositoryHead, Upload
+from tts_corpus.hub.sending import send
 from tts_corpus.hub.verify import find_faults
-from tts_corpus.workers import chunks
 
 log = logging.getLogger(__name__)
-
-_FOLDER_FILES, _REPOSITORY_FILES = 10_000, 100_000
-# A batch costs two API calls, of the 1,000 that the Hub allows in five minutes.
-_BATCH_FILES = 128
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +55,12 @@ class PushSummary:
 @dataclass(frozen=True)
 class _VerifiedCorpus:
     reader: Reader
-    files: list[Upload]
+    card: Card
+    others: list[Upload]
+
+    @property
+    def files(self) -> list[Upload]:
+        return [Upload.holding(CARD, self.card.text.encode()), *self.others]
 
     def lacking(self, remote: Mapping[str, RepoFile]) -> list[Upload]:
         return [file for file in self.files if not file.matches(remote.get(file.path))]
@@ -77,6 +79,7 @@ def push(
 
     A new repository is private unless ``public``. ``force`` allows other token ids, speaker ids or splits
     than those published; nothing moves a tag. ``dry_run`` makes every check and changes nothing.
+    Keys that were added to the card's YAML on the Hub, such as a gate's terms, are kept.
     Raises CorpusError; readers then see the old version or the new one, and calling again finishes the job.
 
     >>> push("out", "org/name", version="v1.0.0").private
@@ -96,6 +99,10 @@ def push(
         head = repository.head()
         release = _verified(folder, repo)
         created = head is None
+        if head is None:
+            repository.validate(release.card.text)
+        if head is None and public and dry_run:
+            warn_if_ungated(release.card, repository)
         if head is None and not dry_run:
             with _resumable(f"Nothing was published as {version}"):
                 head = repository.create(private=not public)
@@ -128,65 +135,53 @@ def _publish(
         commit = _tagged(release, repository, version)
         return replace(summary, commit=commit, unchanged=True, uploaded=[], bytes=0)
 
-    remote = repository.files(head.commit)
-    new, stale = release.lacking(remote), []
-    if head.commit and MANIFEST in remote:
-        ours = _check_continues(release, repository, head.commit, tags, force) if new else set()
-        stale = sorted(ours.intersection(remote).difference(file.path for file in release.files))
-    elif CARD in remote:
-        log.warning(
-            "The %s of %s gives way to this corpus's card; its history keeps it.", CARD, repository.name
-        )
-    _check_limits({*remote, *(file.path for file in new)}.difference(stale))
+    remote, on_hub, published = repository.files(head.commit), NO_CARD, None
+    left: set[str] = set()
+    if head.commit:
+        if MANIFEST in remote:
+            published = _published_manifest(repository, head.commit, force)
+        if published and published != release.reader.manifest and not force:
+            _check_continues(release, published, repository, head.commit, tags)
+        if UNFINISHED in remote:
+            left = left_by_a_push(repository.read(head.commit, UNFINISHED)).intersection(remote)
+        if CARD in remote:
+            on_hub, settings = read_card(repository, head.commit, force=force), release.reader.manifest.card
+            card = continued(release.card, settings, on_hub, published, repository, head.commit, tags)
+            release = replace(release, card=card)
+    if new := release.lacking(remote):
+        repository.validate(release.card.text)
+    if not (head.private or head.gated):
+        warn_if_ungated(release.card, repository)
+    # Only what a push wrote is ever removed.
+    in_use = {file.path for file in published.files} if published else set()
+    stale = (in_use | left).intersection(remote).difference(file.path for file in release.files)
+    commits = plan_commits(version, new, stale, present=remote, in_use=in_use, left=left, card=on_hub)
     summary = replace(
         summary,
-        commit=None if new else head.commit,
+        commit=None if commits else head.commit,
         uploaded=[file.path for file in new],
-        removed=stale,
+        removed=sorted(stale),
         bytes=sum(file.size for file in new),
     )
     if summary.dry_run:
         return summary
     with _resumable(f"{version} is not tagged, and readers see a whole version"):
-        commit = summary.commit or _commit(release, repository, head, new, stale, version)
+        commit = summary.commit or send(repository, commits, head.commit, remote)
     with _resumable(f"The corpus is on the main branch, but may not be tagged {version} yet"):
         repository.tag(version, commit)
         tagged = repository.resolve(version)
     return replace(summary, commit=commit if tagged == commit else _tagged(release, repository, version))
 
 
-def _commit(
-    release: _VerifiedCorpus,
-    repository: Repository,
-    head: RepositoryHead,
-    new: Sequence[Upload],
-    stale: Sequence[str],
-    version: str,
-) -> str:
-    additions = []
-    with progress.task("Uploading", sum(file.size for file in new)) as advance:
-        for batch in chunks(new, _BATCH_FILES):
-            additions += repository.upload(batch)
-            advance(sum(file.size for file in batch))
-    try:
-        commit = repository.commit(additions, stale, head.commit, f"Publish {version}")
-    except CorpusError:
-        # The Hub may have made the commit although its answer was lost, as happens with large ones.
-        with suppress(CorpusError):
-            now = repository.head()
-            if now and now.commit and not release.lacking(repository.files(now.commit)):
-                return now.commit
-        raise
-    # The client skips files that the branch has by now, and may then return someone else's commit.
-    if lacking := release.lacking(repository.files(commit)):
-        raise CorpusError(f"Someone else changed {lacking[0].path} of {repository.name} meanwhile.")
-    return commit
-
-
 def _tagged(release: _VerifiedCorpus, repository: Repository, version: str) -> str:
-    """The commit of an existing tag, which must hold this very corpus."""
+    """The commit of an existing tag, which must hold this very corpus, with any keys kept from the Hub."""
     commit = repository.resolve(version)
-    if lacking := release.lacking(repository.files(commit)):
+    lacking = release.lacking(remote := repository.files(commit))
+    if [file.path for file in lacking] == [CARD] and CARD in remote:
+        tagged = read_card(repository, commit, force=True)
+        card = merge(release.card, release.reader.manifest.card, tagged, release.card).card
+        lacking = replace(release, card=card).lacking(remote)
+    if lacking:
         raise CorpusError(
             f"{repository.name} already has a {version} with other content ({lacking[0].path} differs), "
             "and a published version never changes. Push under a new --version."
@@ -194,33 +189,33 @@ def _tagged(release: _VerifiedCorpus, repository: Repository, version: str) -> s
     return commit
 
 
-def _check_continues(
-    release: _VerifiedCorpus, repository: Repository, commit: str, tags: Sequence[str], force: bool
-) -> set[str]:
-    """Returns the data files that the last push wrote: the only ones that this one may remove."""
-    store = repository.store(commit)
-    (path,) = store.fetch([MANIFEST])
+def _published_manifest(repository: Repository, commit: str, force: bool) -> Manifest | None:
+    """With ``force``, one that cannot be read counts as none."""
+    (path,) = repository.store(commit).fetch([MANIFEST])
     try:
-        published = read_manifest(path)
+        return read_manifest(path)
     except CorpusError as error:
         if force:
-            return set()
+            return None
         found = str(error).replace(str(path), f"The {MANIFEST} of {repository.name}")
         raise CorpusError(f"{found} Nothing was pushed; --force replaces that file.") from error
-    if not force:
-        splits = read_splits(release.reader)
-        latest = next(_published_splits(repository, [commit]), {})
-        breaks = renumbered(published, release.reader.manifest) + moved(
-            splits, latest, _published_splits(repository, tags)
+
+
+def _check_continues(
+    release: _VerifiedCorpus, published: Manifest, repository: Repository, commit: str, tags: Sequence[str]
+) -> None:
+    splits = read_splits(release.reader)
+    latest = next(_published_splits(repository, [commit]), {})
+    breaks = renumbered(published, release.reader.manifest) + moved(
+        splits, latest, _published_splits(repository, tags)
+    )
+    if breaks:
+        listed = "".join(f"\n  {phrase}" for phrase in breaks)
+        raise CorpusError(
+            f"This push would renumber ids or move clips that {repository.name} has published, "
+            f"which breaks models and scores made with it:{listed}\nNothing was pushed. Build again with "
+            f"--base {repository.name} to continue its ids and splits, or push with --force."
         )
-        if breaks:
-            listed = "".join(f"\n  {phrase}" for phrase in breaks)
-            raise CorpusError(
-                f"This push would renumber ids or move clips that {repository.name} has published, "
-                f"which breaks models and scores made with it:{listed}\nNothing was pushed. Build again with "
-                f"--base {repository.name} to continue its ids and splits, or push with --force."
-            )
-    return {file.path for file in published.files}
 
 
 def _published_splits(repository: Repository, revisions: Sequence[str]) -> Iterator[dict[str, str]]:
@@ -233,17 +228,6 @@ def _check_version(version: str) -> None:
     allowed = re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,99}", version)
     if not allowed or re.search(r"\.\.|\.$|\.lock$|^(main|HEAD|[0-9a-f]{40})$", version):
         raise OptionError(f"{version!r} cannot be a version. Use letters, digits, . - and _, as in v1.0.0.")
-
-
-def _check_limits(paths: Iterable[str]) -> None:
-    folders = Counter(path.rpartition("/")[0] for path in paths)
-    ((fullest, count),) = folders.most_common(1)
-    if count > _FOLDER_FILES or folders.total() > _REPOSITORY_FILES:
-        raise CorpusError(
-            f"The repository would hold {folders.total():,} files, {count:,} of them in {fullest}/. "
-            f"The Hub takes {_FOLDER_FILES:,} a folder and {_REPOSITORY_FILES:,} in all. Build into a new "
-            "folder with a larger --shard-mb, and --base to keep the ids and splits."
-        )
 
 
 @contextmanager
@@ -273,20 +257,20 @@ def _verified(folder: Path, repo: str) -> _VerifiedCorpus:
 
     texts, reader = read_texts(), Reader(folder)
     manifest = reader.manifest
-    _check_limits(file.path for file in manifest.files)
+    check_limits(file.path for file in manifest.files)
     verdict = find_faults(reader)
     if texts != read_texts():  # A folder that we cannot lock may be rebuilt by its owner.
         raise CorpusError(f"{folder} changed while it was verified. Push when its build has ended.")
     if verdict.faults:
         listed = "".join(f"\n  {fault.file}: {fault.detail}" for fault in verdict.faults[:10])
         raise CorpusError(f"{folder} is not whole, so nothing was pushed.{listed}\n{verdict.advice}")
-    texts[CARD] = with_repo(texts[CARD].decode(), repo).encode()
-    files = [Upload(name, data, len(data), hashlib.sha256(data).hexdigest()) for name, data in texts.items()]
+    card = Card.parse(with_repo(texts.pop(CARD).decode(), repo))
+    files = [Upload.holding(name, data) for name, data in texts.items()]
     with progress.task("Hashing for the Hub", len(manifest.files)) as advance:
         for file in manifest.files:
             files.append(Upload.of(folder, file))
             advance(1)
-    return _VerifiedCorpus(reader, files)
+    return _VerifiedCorpus(reader, card, files)
 
 
 @contextmanager

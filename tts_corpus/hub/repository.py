@@ -1,28 +1,39 @@
 """A Hub dataset repository, as a push sees it. Every call raises CorpusError and is safe to repeat."""
 
 import hashlib
+import json
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import xxhash
-from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi, constants
+from huggingface_hub import (
+    CommitOperation,
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    constants,
+    get_session,
+)
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
-from tts_corpus.corpus.hub_errors import explained, may_pass, response_of
-from tts_corpus.corpus.remote import HubStore
+from tts_corpus.corpus.hub_errors import explained, may_pass
+from tts_corpus.corpus.remote import HubStore, download
 from tts_corpus.errors import CorpusError, OptionError
-from tts_corpus.format.manifest import StoredFile
+from tts_corpus.format.manifest import CARD, StoredFile
+from tts_corpus.rate_limits import is_rate_limit, patiently, response_of
 
 Result = TypeVar("Result")
 
 _WAITS = (1, 2, 4)
-_LONGEST_WAIT = 300  # The Hub counts requests over five minutes.
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,10 @@ class Upload:
     source: Path | bytes
     size: int
     sha256: str
+
+    @classmethod
+    def holding(cls, path: str, data: bytes) -> "Upload":
+        return cls(path, data, len(data), hashlib.sha256(data).hexdigest())
 
     @classmethod
     def of(cls, folder: Path, file: StoredFile) -> "Upload":
@@ -60,6 +75,7 @@ class Upload:
 class RepositoryHead:
     commit: str | None
     private: bool
+    gated: bool
 
 
 class Repository:
@@ -67,6 +83,7 @@ class Repository:
         if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
             raise OptionError(f"{name!r} is not the name of a Hub repository. Write it as org/name.")
         self.name, self._token, self._api = name, token, HfApi(token=token)
+        self._valid_card = ""
 
     @property
     def url(self) -> str:
@@ -77,12 +94,12 @@ class Repository:
 
         def ask() -> RepositoryHead | None:
             try:
-                info = self._api.dataset_info(self.name, expand=["sha", "private"])
+                info = self._api.dataset_info(self.name, expand=["sha", "private", "gated"])
             except RepositoryNotFoundError as error:
                 if self._token and response_of(error).status_code == 401:
                     raise  # With a token that it accepts, the Hub answers 404.
                 return None
-            return RepositoryHead(info.sha, bool(info.private))
+            return RepositoryHead(info.sha, bool(info.private), bool(info.gated))
 
         return self._call(ask)
 
@@ -112,17 +129,58 @@ class Repository:
     def store(self, revision: str) -> HubStore:
         return HubStore(self.name, revision, token=self._token)
 
+    def read(self, revision: str, name: str) -> bytes:
+        """Raises MissingFileError if the revision lacks the file."""
+        commit = revision if re.fullmatch("[0-9a-f]{40}", revision) else self.resolve(revision)
+        return self._call(lambda: download(self.name, name, commit, token=self._token)).read_bytes()
+
+    def validate(self, card: str) -> None:
+        """Have the Hub check the card, as it will at the commit. Its warnings are logged."""
+        if card == self._valid_card:
+            return
+        verdict = self._call(lambda: self._verdict(card))
+        if "refused" in verdict:
+            listed = "".join(f"\n  {fault.get('message')}" for fault in verdict.get("errors", []))
+            raise CorpusError(
+                f"The Hub refuses the card, so nothing was pushed.{listed or ' ' + verdict['refused']}\n"
+                f"Correct [card] in corpus.toml and build again, or the {CARD} on the Hub if it is set there."
+            )
+        for warning in verdict.get("warnings", []):
+            log.warning("The Hub says of the card: %s", warning.get("message"))
+        self._valid_card = card
+
+    def _verdict(self, card: str) -> dict[str, Any]:
+        # The client's public call for this sends no token, so the lower rate limit would apply to it.
+        response = get_session().post(
+            f"{self._api.endpoint}/api/validate-yaml",
+            json={"content": card, "repoType": "dataset"},
+            headers=build_hf_headers(token=self._token),
+            timeout=60,
+        )
+        if response.status_code == 413:
+            raise CorpusError(
+                f"The Hub finds the card too large ({len(card):,} characters), so nothing was pushed. "
+                "It lists every shard: build into a new folder with a larger --shard-mb, and --base to keep "
+                "the ids and splits."
+            )
+        if response.status_code == 400:
+            return {**response.json(), "refused": response.text}
+        hf_raise_for_status(response)
+        return dict(response.json())
+
     def upload(self, files: Sequence[Upload]) -> list[CommitOperationAdd]:
-        """Send what the Hub's storage lacks. Nothing shows until a commit names it. The client retries."""
+        """Send what the Hub's storage lacks. Nothing shows until a commit names it."""
         with explained(self.name):
             additions = [CommitOperationAdd(file.path, file.source) for file in files]
-            # A .gitignore in the repository would otherwise drop files from the commit without a word.
-            self._api.preupload_lfs_files(
+        for file, addition in zip(files, additions, strict=True):
+            if addition.upload_info.sha256.hex() != file.sha256:
+                raise CorpusError(f"{file.path} changed after it was verified. Build again.")
+        # A .gitignore in the repository would otherwise drop files from the commit without a word.
+        self._call(
+            lambda: self._api.preupload_lfs_files(
                 self.name, additions, repo_type="dataset", free_memory=False, gitignore_content="#\n"
             )
-            for file, addition in zip(files, additions, strict=True):
-                if addition.upload_info.sha256.hex() != file.sha256:
-                    raise CorpusError(f"{file.path} changed after it was verified. Build again.")
+        )
         return additions
 
     def commit(
@@ -132,12 +190,20 @@ class Repository:
             *additions,
             *(CommitOperationDelete(path, is_folder=False) for path in stale),
         ]
-        done = self._call(
-            lambda: self._api.create_commit(
-                self.name, operations, commit_message=title, repo_type="dataset", parent_commit=parent
-            )
-        )
-        return done.oid
+
+        def send() -> str:
+            try:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Warnings while validating")  # validate logged them.
+                    return self._api.create_commit(
+                        self.name, operations, commit_message=title, repo_type="dataset", parent_commit=parent
+                    ).oid
+            except json.JSONDecodeError:
+                # The client checks the card again, and loses the status of an answer that is not JSON.
+                self._verdict(self._valid_card)
+                raise
+
+        return self._call(send)
 
     def tag(self, tag: str, commit: str) -> None:
         """A tag that exists stays where it is."""
@@ -148,20 +214,13 @@ class Repository:
         )
 
     def _call(self, request: Callable[[], Result]) -> Result:
-        waits: Iterator[int] = iter(_WAITS)
         with explained(self.name):
-            while True:
+            for wait in _WAITS:
                 try:
-                    return request()
+                    return patiently(request)
                 except Exception as error:
-                    response = response_of(error)
-                    asked = "" if response is None else response.headers.get("Retry-After", "")
-                    wait = next(waits, None)
-                    if wait is None or not may_pass(error) or constants.HF_HUB_OFFLINE:
+                    if is_rate_limit(error) or not may_pass(error) or constants.HF_HUB_OFFLINE:
                         raise
-                    if (wait := max(wait, int(asked) if asked.isdecimal() else 0)) > _LONGEST_WAIT:
-                        raise
-                    logging.getLogger(__name__).warning(
-                        "The Hub is busy or out of reach; trying again in %d s.", wait
-                    )
-                    time.sleep(wait)
+                log.warning("The Hub is failing or out of reach; trying again in %d s.", wait)
+                time.sleep(wait)
+            return patiently(request)

@@ -17,7 +17,7 @@ from tts_corpus.corpus.remote import HubStore, MissingFileError
 from tts_corpus.corpus.store import FolderStore, Store, check_not_rebuilt
 from tts_corpus.errors import CorpusError
 from tts_corpus.format import arrow
-from tts_corpus.format.card.metadata import loading_fault, loading_metadata, totals
+from tts_corpus.format.card.metadata import loading_fault, loading_metadata, split_card, totals
 from tts_corpus.format.card.render import render_card, with_repo
 from tts_corpus.format.manifest import CARD, MANIFEST, REJECTED, Manifest, StoredFile
 from tts_corpus.format.seals import drop_seals
@@ -59,7 +59,10 @@ def verify(location: str | os.PathLike[str]) -> Verdict:
 def find_faults(reader: Reader) -> Verdict:
     store, manifest = reader.store, reader.manifest
     _check_columns(manifest)
-    texts = {CARD: _card_fault, REJECTED: _rejections_fault}
+    texts: dict[str, Callable[[Manifest, Path], str | None]] = {
+        CARD: partial(_card_fault, on_hub=isinstance(store, HubStore)),
+        REJECTED: _rejections_fault,
+    }
     faults = [
         Fault(name, found)
         for name, check in texts.items()
@@ -127,15 +130,18 @@ def _digest_fault(file: StoredFile, path: Path) -> str | None:
     return None
 
 
-def _card_fault(manifest: Manifest, path: Path) -> str | None:
+def _card_fault(manifest: Manifest, path: Path, *, on_hub: bool) -> str | None:
     try:
         card = path.read_text("utf-8")
     except UnicodeDecodeError:
         return "damaged: it is not UTF-8"
-    if with_repo(card, None).splitlines() == with_repo(render_card(manifest), None).splitlines():
+    found, built = with_repo(card, None), with_repo(render_card(manifest), None)
+    if found.splitlines() == built.splitlines():
         return None
     if fault := loading_fault(card, manifest):
         return fault
+    if on_hub and split_card(found)[1].split() == split_card(built)[1].split():
+        return None  # A push keeps the keys that were set there.
     logging.getLogger(__name__).warning(
         "%s is not the card that %s gives: one of them was edited, or written by another release. "
         "A build rewrites the card, so keep your own text in [card] of corpus.toml.",

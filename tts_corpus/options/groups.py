@@ -44,6 +44,9 @@ class TextOptions:
     )
     language: str | None = _option(None, "CODE", "The language of the text, such as de or en-us.")
     lexicon: Path | None = _option(None, "FILE", "Pronunciations that override --g2p.")
+    corrections: Path | None = _option(
+        None, "FILE", "Lines of id, tab and corrected text, as the audit report saves them."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,9 +138,7 @@ class FilterOptions:
     min_seconds: float | None = _option(None, "SECONDS", "Leave out shorter clips.")
     max_seconds: float | None = _option(None, "SECONDS", "Leave out longer clips. [default: 600]", above=0)
     limit: int | None = _option(None, "N", "Keep only the first N training clips.", above=0)
-    exclude: Path | None = _option(
-        None, "FILE", "Ids to leave out, one a line, as the audit report saves them."
-    )
+    exclude: Path | None = _option(None, "FILE", "Ids to leave out, one a line.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,6 +146,13 @@ class WorkerOptions:
     """How many processes do the work."""
 
     jobs: int | None = _option(None, "N", "Worker processes. [default: one a core]", above=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions:
+    """Other machines that do the work."""
+
+    scheduler: str | None = _option(None, "ADDRESS", "Run on this Dask cluster.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +168,6 @@ class OutputOptions:
     decode_audio: bool = _option(
         False, None, "Make load_dataset decode the audio. Its users then need torchcodec and FFmpeg."
     )
-    scheduler: str | None = _option(None, "ADDRESS", "Run on this Dask cluster.")
     strict: bool = _option(False, None, "Fail, and publish nothing, if any line is rejected for a fault.")
     dry_run: bool = _option(False, None, "Show how the transcript reads and write nothing.")
     # A table, so it has no flag.
@@ -170,6 +177,7 @@ class OutputOptions:
 @dataclass(frozen=True, kw_only=True)
 class Options(
     OutputOptions,
+    ClusterOptions,
     WorkerOptions,
     FilterOptions,
     FeatureOptions,

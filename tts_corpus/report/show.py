@@ -17,6 +17,7 @@ from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import INDEX, Reader
 from tts_corpus.extras import require
 from tts_corpus.files import write_whole
+from tts_corpus.format.manifest import DEFAULT
 
 _MOST_LABELS = 600
 
@@ -43,6 +44,21 @@ def read_clip(reader: Reader, clip_id: str, recipe: str | None = None) -> Stored
     tokens = reader.vocab.decode(row["token_ids"]) if "token_ids" in row else []
     mel, text = row["mel"].astype(np.float32), row["text"] or ""
     return StoredClip(clip_id, text, chosen, mel, tokens, row.get("durations"), row.get("pitch"))
+
+
+def write_recording(reader: Reader, clip_id: str, path: Path) -> None:
+    """Write the clip's stored sound as a WAV, with every channel and at its own rate."""
+    data = reader.row(clip_id, {DEFAULT: ["audio"]})["audio"]["bytes"]
+    with soundfile.SoundFile(io.BytesIO(data)) as stored:
+        is_wav, rate, subtype = stored.format in ("WAV", "WAVEX"), stored.samplerate, stored.subtype
+        if not is_wav:
+            is_exact = subtype in ("PCM_16", "PCM_24")
+            samples = stored.read(dtype="int32" if is_exact else "float32")
+            soundfile.write(
+                sound := io.BytesIO(), samples, rate, subtype if is_exact else "FLOAT", format="WAV"
+            )
+            data = sound.getvalue()
+    write_whole(path, data)
 
 
 def draw(clip: StoredClip, path: Path) -> None:

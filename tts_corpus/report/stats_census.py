@@ -1,7 +1,6 @@
 """Census: the lengths, speakers and symbols of a built corpus or of a bare transcript."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -137,7 +136,7 @@ def _of_source(paths: Sequence[str], audio: bool, given: dict[str, Any]) -> Cens
     if options.alignments:
         logging.getLogger(__name__).warning(
             "The alignments in %s are not read. Build first, to count their tokens.",
-            os.path.relpath(options.alignments),
+            options.alignments,
         )
     text = text_settings(clips, settings)
     numbering = Numbering(text, options, None)

@@ -1,6 +1,7 @@
 """A small synthetic corpus, shipped in the package so that every example runs without a download."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from tts_corpus.errors import CorpusError
@@ -14,10 +15,16 @@ def write_sample(folder: str | os.PathLike[str]) -> Path:
     Writing again is harmless. Raises CorpusError, before writing anything, if one of those names is
     taken by something else.
     """
-    source, folder = Path(__file__).parent, Path(folder)
+    source = Path(__file__).parent
     originals = [*sorted(source.glob("wavs/*.flac")), *(source / name for name in _TEXT_FILES)]
-    contents = {folder / path.relative_to(source): path.read_bytes() for path in originals}
-    taken = [path for path in (folder, folder / "wavs") if os.path.lexists(path) and not path.is_dir()]
+    return write_new(Path(folder), {str(path.relative_to(source)): path.read_bytes() for path in originals})
+
+
+def write_new(folder: Path, files: Mapping[str, bytes]) -> Path:
+    """Raises CorpusError, before writing anything, if one of the names is taken by something else."""
+    contents = {folder / name: data for name, data in files.items()}
+    folders = sorted({folder, *(path.parent for path in contents)})
+    taken = [path for path in folders if os.path.lexists(path) and not path.is_dir()]
     taken += [
         path
         for path, data in contents.items()
@@ -25,8 +32,8 @@ def write_sample(folder: str | os.PathLike[str]) -> Path:
     ]
     if taken:
         raise CorpusError(f"{taken[0]} already exists and is not part of the sample. Choose a new folder.")
-    (folder / "wavs").mkdir(parents=True, exist_ok=True)
     for path, data in contents.items():
         if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
     return folder

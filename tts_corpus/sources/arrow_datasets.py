@@ -91,9 +91,11 @@ def _mapped(dataset: Any) -> TablePart:
 
 
 def _streamed(dataset: Any) -> TablePart:
+    from tts_corpus.datasets_internals import stream_tables
+
     def streamed() -> Iterator[pa.Table]:
         try:
-            yield from dataset.with_format("arrow").iter(_STREAMED_ROWS)
+            yield from stream_tables(dataset, _STREAMED_ROWS)
         except ImportError as error:
             if "torchcodec" not in str(error):
                 raise

@@ -1,30 +1,38 @@
 """A built corpus as a source. building/clips/inheritance.py carries on the rest of what it holds."""
 
 import os
+import re
+import shutil
+import tempfile
 import uuid
-from collections.abc import Iterator
+import weakref
+from collections.abc import Container, Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
+import numpy as np
 import pyarrow as pa
 
+from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import OptionError
+from tts_corpus.files import is_device_name
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
-from tts_corpus.format.columns import COLUMNS, TEXT_COLUMNS
-from tts_corpus.format.manifest import DEFAULT, MANIFEST
+from tts_corpus.format.columns import COLUMNS, GUIDE, TEXT_COLUMNS, array_column
+from tts_corpus.format.manifest import DEFAULT, MANIFEST, PROMPTS
+from tts_corpus.options.arrays import ArraySpec
 from tts_corpus.options.groups import Options
 from tts_corpus.options.parsing import flag
 from tts_corpus.sources.cells import ParquetCell, ParquetColumn
-from tts_corpus.sources.source import BATCH_ROWS, EXTRA, Source
-
-# The prefix of the columns that a build made, and that another takes over as they are.
-STORED = "stored:"
+from tts_corpus.sources.source import BATCH_ROWS, EXTRA, STORED, Source, in_batches
 
 _READ = ("id", "split", *(column.name for column in TEXT_COLUMNS))
 _ORIGIN = ("source", "recording", "start", "end")
-_STORED = ("text", "phones", "token_ids", "token_ends", "span")
+_STORED = ("text", "phones", "token_ends", "span")
+_SYMBOLS = pa.list_(pa.string())
 _FOR_TRANSCRIPTS = ("audio_dir", "validation_transcript", "test_transcript")
 _AUDIO_COLUMNS = {"path": pa.string(), "name": pa.string(), "reference": pa.binary(), "line": pa.int64()}
 
@@ -35,7 +43,7 @@ class BuiltSource(Source):
 
     def __init__(self, reader: Reader, options: Options) -> None:
         self.built, self.rejected, self._visit = reader, [], uuid.uuid4().hex
-        stored = reader.manifest.features[DEFAULT]
+        stored, self.text_settings = reader.manifest.features[DEFAULT], reader.manifest.settings
         self.columns = [name for name in stored if name in (*_READ, "audio")]
         # A dry run shows the columns as a value of --columns, so that value is accepted.
         is_own = options.columns in (None, ",".join(self.columns), tuple(self.columns))
@@ -60,7 +68,8 @@ class BuiltSource(Source):
     def batches(self) -> Iterator[pa.Table]:
         """The index has all but the audio, in the order of the shards."""
         audio = self._audio()
-        for group in self.built.index_groups(list(dict.fromkeys([*self._read, *self._kept, *_STORED]))):
+        columns = list(dict.fromkeys([*self._read, *self._kept, *_STORED, "token_ids"]))
+        for group in self.built.index_groups(columns):
             for start in range(0, len(group), BATCH_ROWS):
                 index = group.slice(start, BATCH_ROWS)
                 rows = list(islice(audio, len(index)))
@@ -70,7 +79,44 @@ class BuiltSource(Source):
                 for prefix, names in {"": self._read, EXTRA: self._kept, STORED: _STORED}.items():
                     for name in names:
                         table = table.append_column(prefix + name, index[name])
-                yield table
+                symbols = list(map(self._symbols, arrow.rows(index, ["token_ids", "speaker"])))
+                yield table.append_column(f"{STORED}symbols", arrow.array(symbols, _SYMBOLS))
+
+    def prompts(self) -> Iterator[pa.Table]:
+        shards = self.built.manifest.shards_of(PROMPTS)
+        rows = (row for shard in shards for group in self.built.groups(shard) for row in arrow.rows(group))
+        symbols, phones = f"{STORED}symbols", f"{STORED}phones"
+        records = (
+            row | {"line": line, "split": "test", symbols: self._symbols(row), phones: row.get("phones")}
+            for line, row in enumerate(rows, 1)
+        )
+        return in_batches(records, {symbols: _SYMBOLS, phones: _SYMBOLS})
+
+    def arrays(self, recipe: Recipe, apart_from: Container[str]) -> Sequence[ArraySpec]:
+        """They are written to temporary files, which go when the corpus's reader does."""
+        folder = Path(tempfile.mkdtemp(prefix="tts-corpus-arrays-"))
+        weakref.finalize(self.built, shutil.rmtree, folder, ignore_errors=True)
+        manifest, specs = self.built.manifest, {}
+        config, first = next(iter(manifest.recipes.items()))
+        for name in manifest.features[config]:
+            if name not in apart_from and (name == GUIDE or (name not in COLUMNS and array_column(name))):
+                spec = ArraySpec(name, folder / name, None)
+                if re.fullmatch(r"\w+", name) and (spec.per_token or recipe == first):
+                    specs[name] = spec
+                    spec.folder.mkdir(parents=True, exist_ok=True)
+        columns = {config: [column.name for spec in specs.values() for column in spec.columns]}
+        for row in (row for split in manifest.splits if specs for row in self.built.rows(split, columns)):
+            for name, spec in specs.items():
+                if len(array := row[name].reshape(row[f"{GUIDE}_shape"]) if name == GUIDE else row[name]):
+                    np.save(_array_file(spec.folder, row["id"]), array)
+        return list(specs.values())
+
+    def _symbols(self, row: Row) -> list[str]:
+        manifest = self.built.manifest
+        text, ids = manifest.settings, row["token_ids"]
+        vocabulary = manifest.vocabularies.get(text.tokens or "", [])
+        suffix = f"_{row.get('speaker')}" * text.speaker_phones
+        return [vocabulary[number].removesuffix(suffix) for number in ids[: len(ids) - text.eos].tolist()]
 
     def _audio(self) -> Iterator[Row]:
         shards, line = self.built.shards(DEFAULT), 0
@@ -87,3 +133,11 @@ class BuiltSource(Source):
                         "name": name,
                         "reference": reference,
                     }
+
+
+def _array_file(folder: Path, clip_id: str) -> Path:
+    """Every letter is quoted if the file system would take the id for a device, or for another case of it."""
+    path = folder / f"{quote(clip_id, safe='')}.npy"
+    if is_device_name(path.name) or path.exists():
+        return folder / f"%{clip_id.encode().hex('%').upper()}.npy"
+    return path

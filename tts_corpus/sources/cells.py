@@ -3,7 +3,9 @@
 import os
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +32,9 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def open_parquet(path: str) -> pq.ParquetFile:
+def open_parquet(path: str, metadata: pq.FileMetaData | None = None) -> pq.ParquetFile:
     """Opened so that a page at a time is read, however large the row groups are."""
-    return pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False)
+    return pq.ParquetFile(path, metadata=metadata, buffer_size=1 << 16, pre_buffer=False)
 
 
 def file_bytes(cell: pa.Scalar, sample_rate: int | None) -> bytes:
@@ -106,6 +108,7 @@ class _Cursor(threading.local):
 
     def __init__(self) -> None:
         self._place: tuple[ParquetColumn, int] | None = None
+        self._footer: pq.FileMetaData | None = None
         self._start, self._cells = 0, pa.nulls(0)
         self._batches: Iterator[pa.RecordBatch] = iter(())
 
@@ -113,12 +116,13 @@ class _Cursor(threading.local):
         place, self._place = self._place, None  # A failure leaves it nowhere.
         if place != (column, group) or row < self._start:
             self._batches = iter(())  # Frees the last page before the next is read.
-            if place is None or place[0] != column:
-                self._file = open_parquet(column.path)
+            # The file is open only while a row group is being read, since Windows deletes no open file.
+            file = open_parquet(column.path, self._footer if place and place[0] == column else None)
+            self._footer = file.metadata
             self._start, self._cells = 0, pa.nulls(0)
-            self._rows = self._file.metadata.row_group(group).num_rows
+            self._rows = file.metadata.row_group(group).num_rows
             names = [".".join(column.leaf)]
-            self._batches = self._file.iter_batches(_CELLS_AT_ONCE, [group], names, use_threads=False)
+            self._batches = file.iter_batches(_CELLS_AT_ONCE, [group], names, use_threads=False)
         while row >= self._start + len(self._cells):
             self._start += len(self._cells)
             self._cells = next(self._batches)[0]
@@ -161,22 +165,40 @@ def damaged(path: object, error: Exception) -> CorpusError:
 class Scratch:
     """One temporary file for audio that no other file holds, for workers to read. It goes with this."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: os.PathLike[str] | None = None) -> None:
+        self._folder = folder
         self._file: Any = None
+
+    def close(self) -> None:
+        if self._file:
+            _discard(self._file, os.getpid())
 
     def add(self, data: bytes) -> ByteRange:
         try:
             if self._file is None:
-                self._file = tempfile.NamedTemporaryFile(prefix="tts-corpus-audio-")  # noqa: SIM115
+                # On Windows, nobody else can open a temporary file that deletes itself.
+                self._file = tempfile.NamedTemporaryFile(  # noqa: SIM115
+                    prefix="tts-corpus-audio-", dir=self._folder, delete=False
+                )
+                weakref.finalize(self, _discard, self._file, os.getpid())
             offset = self._file.tell()
             self._file.write(data)
             self._file.flush()
         except OSError as error:
+            advice = "" if self._folder else ", or set TMPDIR to another folder"
             raise CorpusError(
-                f"The audio cannot be held in {tempfile.gettempdir()} ({error.strerror}). Free some space, "
-                "or set TMPDIR to another folder."
+                f"The audio cannot be held in {self._folder or tempfile.gettempdir()} ({error.strerror}). "
+                f"Free some space{advice}."
             ) from error
         return ByteRange(self._file.name, offset, len(data))
+
+
+def _discard(file: Any, owner: int) -> None:
+    with suppress(OSError):
+        file.close()
+    if os.getpid() == owner:
+        with suppress(OSError):
+            os.unlink(file.name)
 
 
 class MappedFiles:

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -14,6 +13,7 @@ from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.format.manifest import CARD, DEFAULT, MANIFEST
 from tts_corpus.options.groups import Options
+from tts_corpus.rate_limits import download_all, patiently
 from tts_corpus.sources.audiofolder import AudioFolderSource
 from tts_corpus.sources.built import BuiltSource
 from tts_corpus.sources.data_files import METADATA, TABLES, by_split, matching
@@ -28,7 +28,6 @@ _LOCATION = re.compile(
     r"hf://datasets/(?P<repo>[^/@]+/[^/@]+)"
     r"(?:@(?P<revision>refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(?P<path>.*))?"
 )
-_DOWNLOADS = 8
 _LISTS = (
     ".csv",
     ".tsv",
@@ -60,8 +59,10 @@ class Snapshot:
         self.repo, self.path = match["repo"], (match["path"] or "").strip("/")
         revision = unquote(match["revision"]) if match["revision"] else None
         with explained(f"{self.repo}@{revision}" if revision else self.repo):
-            self.commit = str(HfApi().dataset_info(self.repo, revision=revision).sha)
-            self.names = HfApi().list_repo_files(self.repo, repo_type="dataset", revision=self.commit)
+            self.commit = str(patiently(lambda: HfApi().dataset_info(self.repo, revision=revision)).sha)
+            self.names = patiently(
+                lambda: HfApi().list_repo_files(self.repo, repo_type="dataset", revision=self.commit)
+            )
         self.pinned = f"hf://datasets/{self.repo}@{self.commit}/{self.path}".rstrip("/")
 
     def corpus(self) -> Reader | None:
@@ -79,14 +80,8 @@ class Snapshot:
             path = hf_hub_download(self.repo, name, repo_type="dataset", revision=self.commit)
             return Path(path).parents[name.count("/")]
 
-        pool = ThreadPoolExecutor(_DOWNLOADS)
-        try:
-            with explained(self.repo), progress.task("Downloading", len(names)) as advance:
-                for folder in pool.map(download, names):  # noqa: B007
-                    advance(1)
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return folder
+        with explained(self.repo), progress.task("Downloading", len(names)) as advance:
+            return download_all(download, names, advance)[-1]
 
 
 def is_on_hub(location: object) -> bool:

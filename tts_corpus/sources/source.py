@@ -1,21 +1,27 @@
 """What every kind of source gives a build."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
+from tts_corpus.audio.recipe import Recipe
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import Rejection
 from tts_corpus.format import arrow
 from tts_corpus.format.columns import TEXT_COLUMNS
+from tts_corpus.options.arrays import ArraySpec
 from tts_corpus.options.groups import Options
+from tts_corpus.text.front_end import TextSettings
 
 BATCH_ROWS = 2048
 # A column that --keep asks for joins the records under this prefix, in its own type.
 EXTRA = "extra:"
+# A source that has ``text_settings`` gives each record's tokens under this prefix: ``symbols`` without the
+# end token, ``phones``, ``token_ends`` and ``span``, and the ``text`` that they were made from.
+STORED = "stored:"
 
 # A source may leave out any but the first three.
 RECORD: Mapping[str, pa.DataType] = {
@@ -34,6 +40,17 @@ RECORD: Mapping[str, pa.DataType] = {
 }
 
 
+class Origin(NamedTuple):
+    """A transcript whose first record is the ``first`` of its source, and whose lines count from ``offset``.
+
+    ``name`` is relative. ``offset`` is None for a folder of clips that each have their own text file.
+    """
+
+    first: int
+    name: str
+    offset: int | None
+
+
 class Source(ABC):
     """``layout`` and ``columns`` tell the user how it was read, and ``size`` counts the clips with audio.
 
@@ -49,6 +66,7 @@ class Source(ABC):
     columns_option: Sequence[str] = ()  # A value of --columns that reads the source in the same way, if any.
     unused_folders: Sequence[str] = ()  # Folders that hold clips of the same names as those that are read.
     built: Reader | None = None  # The corpus that it is, whose settings and features a build takes over.
+    text_settings: TextSettings | None = None  # How its tokens were made, if its records bring their own.
 
     @classmethod
     @abstractmethod
@@ -58,6 +76,18 @@ class Source(ABC):
     @abstractmethod
     def batches(self) -> Iterator[pa.Table]:
         """The clips in order, with the columns of RECORD. No id comes twice."""
+
+    def prompts(self) -> Iterator[pa.Table]:
+        """Records of sentences that have no audio and are for synthesis."""
+        return iter(())
+
+    def arrays(self, recipe: Recipe, apart_from: Container[str]) -> Sequence[ArraySpec]:
+        """The arrays that go with its own tokens, or with the frames of ``recipe``."""
+        return ()
+
+    def origins(self) -> Sequence[Origin]:
+        """The text files that the batches come from, in their order. Empty if the clips have no lines."""
+        return ()
 
     def stamp(self) -> object:
         """A value that changes when the source's text is edited, so that a build can warn of it."""

@@ -158,7 +158,8 @@ class Storer:
             # Two workers may make the same bytes at once.
             draft = _scratch_file(self._folder, uuid.uuid4().hex)
             draft.write_bytes(data)
-            draft.replace(_scratch_file(self._folder, digest))
+            with suppress(PermissionError):  # On Windows, while another worker reads the same sound there.
+                draft.replace(_scratch_file(self._folder, digest))
         header = info.sample_rate, info.channels, info.num_samples
         return StoredAudio(digest, len(data), *header, lone_channel(decoded.block), suffix)
 

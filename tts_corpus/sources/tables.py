@@ -4,7 +4,6 @@ import logging
 import math
 import posixpath
 import re
-import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
@@ -13,6 +12,7 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from tts_corpus import shell
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
@@ -184,7 +184,7 @@ def _phones_are_words(table: pa.Table, roles: Roles, where: str) -> bool:
         "%s: the column %r holds whole words in IPA, not phones between spaces, and is %s",
         where,
         name,
-        f"not used. To read it as text, give --columns {shlex.quote('text=' + name)}"
+        f"not used. To read it as text, give --columns {shell.quote('text=' + name)}"
         if "text" in roles.leaves
         else "read as the text, with a token for each letter.",
     )

@@ -1,7 +1,9 @@
 """A transcript, or a folder of clips, as a source."""
 
 import logging
-from bisect import bisect_right
+import os
+from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -16,8 +18,9 @@ from tts_corpus.errors import ClipError
 from tts_corpus.format.arrow import Row
 from tts_corpus.options.groups import Options
 from tts_corpus.sources.extras import ExtraColumn
-from tts_corpus.sources.source import EXTRA, Source, in_batches
+from tts_corpus.sources.source import EXTRA, Origin, Source, in_batches
 from tts_corpus.sources.split_names import our_split
+from tts_corpus.transcripts.columns import TRANSCRIBED_BY
 from tts_corpus.transcripts.records import JoinedTranscript, Transcript, Utterance
 from tts_corpus.transcripts.source import LocatedSource, read_source
 
@@ -31,14 +34,14 @@ class TranscriptSource(Source):
         held_out = {"validation": options.validation_transcript, "test": options.test_transcript}
         paths = {**(parts or {"train": path}), **held_out}
         # A file that an option names, such as --exclude, may lie in the source's folder.
-        named = vars(options).values()
+        named, keep = vars(options).values(), (*options.keep, TRANSCRIBED_BY)
         reading = partial(
             read_source,
             {split: own for split, own in paths.items() if own},
             columns=options.columns,
             encoding=options.encoding,
             audio_dir=options.audio_dir,
-            keep="all" if "all" in options.keep else options.keep,
+            keep="all" if "all" in options.keep else keep,
             folder_speakers=options.folder_speakers,
             not_transcripts=[own for own in named if isinstance(own, Path) and own not in paths.values()],
         )
@@ -59,7 +62,7 @@ class TranscriptSource(Source):
         self.unused_folders = read.unused_folders
         found = (name for own in read.transcripts.values() for name in own.extra_columns)
         self.extra_columns = list(dict.fromkeys(found))
-        self._kept = [name for name in self.extra_columns if {name, "all"}.intersection(options.keep)]
+        self._kept = [name for name in self.extra_columns if {name, "all"}.intersection(keep)]
 
     @classmethod
     def open(cls, location: Any, options: Options) -> Self | None:
@@ -75,9 +78,23 @@ class TranscriptSource(Source):
         types = {EXTRA + name: column.arrow_type for name, column in kept.items()}
         return in_batches(self._records(kept), types)
 
+    def origins(self) -> list[Origin]:
+        found, first = [], 0
+        for transcript in self._read.transcripts.values():
+            if isinstance(transcript, JoinedTranscript):
+                lines = array("q", (utterance.line for utterance in transcript.utterances))
+                for (line, _), name in zip(transcript.splits, transcript.parts, strict=True):
+                    found.append(Origin(first + bisect_left(lines, line), name, line - 1))
+            else:
+                path = Path(os.path.abspath(transcript.path))
+                found.append(Origin(first, path.name, None if path.is_dir() else 0))
+            first += len(transcript.utterances)
+        return found
+
     def stamp(self) -> object:
         paths = (transcript.path for transcript in self._read.transcripts.values())
-        return [path.stat().st_ctime_ns for path in paths if path.is_file()]
+        statuses = (path.stat() for path in paths if path.is_file())  # On Windows, ctime is when it was made.
+        return [(own.st_ctime_ns, own.st_mtime_ns) for own in statuses]
 
     def _records(self, kept: Mapping[str, ExtraColumn]) -> Iterator[Row]:
         recordings = iter(self._read.recordings)

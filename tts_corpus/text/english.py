@@ -6,7 +6,7 @@ punctuation after a date and puts the day before the month, none of which matche
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -57,11 +57,20 @@ _UNSPOKEN = re.compile(r"[\d$£€¥%&#@+=°×½¼¾]|\b[A-Z][a-z]{1,4}\.|\b(?:M
 def spell_out(texts: Sequence[str]) -> list[str]:
     """Each text, which has single spaces, with words for its numbers, money and abbreviations."""
     return cached_map(
-        lambda batch: list(map(_spell_text, batch)),
+        _spell_texts,
         texts,
         key=["english", REVISION, release("wetext", "phones")],
         title="Spelling out numbers",
+        installed=partial(releases, ["wetext"], "phones"),
     )
+
+
+def _spell_texts(texts: Sequence[str]) -> list[str]:
+    return list(map(_spell_text, texts))
+
+
+def releases(packages: Sequence[str], extra: str) -> str:
+    return ", ".join(f"{package} {release(package, extra)}" for package in packages)
 
 
 def release(package: str, extra: str) -> str:

@@ -29,6 +29,8 @@ _MEANINGS = {
     for rank, heading in enumerate(headings.split())
 }
 COLUMNS = (*_HEADINGS, "ignore")
+# Names the recogniser that wrote a text. It is always kept, so that a corpus cannot pass for checked work.
+TRANSCRIBED_BY = "transcribed_by"
 
 
 def parse_columns(columns: str | Sequence[str], keep: Collection[str] = ()) -> tuple[str, ...]:

@@ -3,11 +3,11 @@
 import logging
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from tts_corpus import shell
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.transcripts.columns import has_words
 from tts_corpus.transcripts.corpora import SPLIT_MANIFEST, TRANSCRIPT_NAMES
@@ -72,7 +72,7 @@ def _warn_of_lists_below(folder: Path, name: str, tree: Tree) -> None:
         _log.warning(
             "Only %s is read, and not the %s of %d folders below it. To add such a folder, name it as a "
             "further source: %s",
-            *(folder / name, name, len(below), shlex.join(map(str, (folder / name, below[0])))),
+            *(folder / name, name, len(below), shell.join([folder / name, below[0]])),
         )
 
 

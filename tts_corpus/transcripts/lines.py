@@ -25,20 +25,22 @@ _DATA_FILES = {
 }
 
 
-def read_lines(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
+def read_lines(
+    path: str | os.PathLike[str], encoding: str | None = None, longest: int = MAX_LINE_BYTES
+) -> list[str]:
     """Return the lines of a file, blank ones included, less their endings and byte order marks.
 
     A byte order mark decides the encoding; without one it is ``encoding``, or UTF-8.
-    Raises CorpusError, with the line, for bytes that are not text and for a line over 64 KiB.
+    Raises CorpusError, with the line, for bytes that are not text and for a line over ``longest`` bytes.
     """
-    return list(iter_lines(path, encoding))
+    return list(chain.from_iterable(_blocks_of_lines(path, encoding, longest)))
 
 
 def iter_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[str]:
-    return chain.from_iterable(_blocks_of_lines(path, encoding))
+    return chain.from_iterable(_blocks_of_lines(path, encoding, MAX_LINE_BYTES))
 
 
-def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iterator[list[str]]:
+def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None, longest: int) -> Iterator[list[str]]:
     codec = _codec(encoding) if encoding else webencodings.UTF8
     count, rest = 0, ""
     try:
@@ -50,10 +52,10 @@ def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iter
                 # The line feed that completes a carriage return may be in the next piece.
                 end = len(text) - text.endswith("\r") - text.endswith("\r\r")
                 lines = _split(text[:end])
-                if "\0" in text or max(map(len, lines)) > MAX_LINE_BYTES // 4:
+                if "\0" in text or max(map(len, lines)) > longest // 4:
                     _refuse_binary(path)
                     for number, line in enumerate(lines, count + 1):
-                        _check(line, f"{path}, line {number}")
+                        _check(line, f"{path}, line {number}", longest)
                 rest = lines.pop() + text[end:]
                 count += len(lines)
                 yield lines
@@ -65,7 +67,7 @@ def _blocks_of_lines(path: str | os.PathLike[str], encoding: str | None) -> Iter
         raise CorpusError(
             f"{path}, line {count + len(_split(before))}: byte 0x{error.object[error.start]:02X} is not "
             f"valid {encoding or error.encoding.upper()}. Save the file as UTF-8 text, or name its encoding, "
-            "as in --encoding cp1252 (Western European Windows), gbk or shift_jis."
+            "as in --encoding cp1252 (Western European Windows), gbk, shift_jis or utf-16le."
         ) from error
     except UnicodeError as error:
         raise CorpusError(f"{path}, line 1: {error}. Try another --encoding, such as utf-16le.") from error
@@ -115,11 +117,14 @@ def _split(text: str) -> list[str]:
     return [line.lstrip("\ufeff") for line in lines] if "\ufeff" in text else lines
 
 
-def _check(line: str, where: str) -> None:
+def _check(line: str, where: str, longest: int) -> None:
     if "\0" in line:
         raise CorpusError(
             f"{where}: found a zero byte, so this is not plain text. Save it as UTF-8 text or CSV. "
             "For UTF-16 with no byte order mark, give --encoding utf-16le or utf-16be."
         )
-    if len(line.encode(errors="replace")) > MAX_LINE_BYTES:
-        raise CorpusError(f"{where} is longer than the limit of 64 KiB. Put each entry on a line of its own.")
+    if len(line.encode(errors="replace")) > longest:
+        limit = f"{longest // 1024:,} KiB"
+        raise CorpusError(
+            f"{where} is longer than the limit of {limit}. Put each entry on a line of its own."
+        )

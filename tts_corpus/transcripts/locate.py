@@ -2,12 +2,12 @@
 
 import logging
 import os
-import shlex
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
 
+from tts_corpus import shell
 from tts_corpus.errors import ClipError
 from tts_corpus.transcripts.names import (
     USUAL_PLACES,
@@ -90,7 +90,7 @@ class Locator:
             logging.getLogger(__name__).warning(
                 "The audio is read from %s. Clips of the same names in %s are not used. To use them, "
                 "give --audio-dir %s",
-                *(chosen[0].path, " and ".join(names[:5]), shlex.quote(unused[0])),
+                *(chosen[0].path, " and ".join(names[:5]), shell.quote(unused[0])),
             )
         return names
 

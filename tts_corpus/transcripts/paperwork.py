@@ -23,7 +23,7 @@ PAPERWORK = re.compile(
 )
 # The audit's checks and then a reason, as in "clipped loudness: 3% of the samples are at full scale".
 _CHECK = r"(?:silent|clipped|noisy|loudness|upsampled|channels|digits|text_mismatch|cut_off)"
-_FINDING = re.compile(rf"[^\t|]+[\t|](?:{_CHECK}$|(?:{_CHECK}|[a-z]+_[a-z_]+)(?: [a-z_]+)*:)")
+FINDING = re.compile(rf"[^\t|]+[\t|](?:{_CHECK}$|(?:{_CHECK}|[a-z]+_[a-z_]+)(?: [a-z_]+)*:)")
 _REPORT_KEY = re.compile(r'\{.*"(?:reason|worst_score)":')
 
 
@@ -35,4 +35,4 @@ def has_another_use(path: Path, options: ReadOptions) -> bool:
         lines = list(filter(None, islice(iter_lines(path, options.encoding), 50)))
     except CorpusError:
         return False  # Whoever reads it as a transcript reports this.
-    return most([_FINDING.match(line) or _REPORT_KEY.match(line) for line in lines])
+    return most([FINDING.match(line) or _REPORT_KEY.match(line) for line in lines])

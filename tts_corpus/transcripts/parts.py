@@ -3,11 +3,11 @@
 import logging
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from tts_corpus import shell
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.transcripts.corpora import SPLIT_MANIFEST
 from tts_corpus.transcripts.locate import Locator
@@ -35,7 +35,7 @@ def several_transcripts(folder: Path, names: list[str], more: str = "") -> Corpu
         example += [f"--{split}-transcript", path] * (path != example[0])
     return CorpusError(
         f"{folder} holds several files that may be its transcript: {listed}. "
-        f"Name one in place of the folder, as in {shlex.join(example)}{more}"
+        f"Name one in place of the folder, as in {shell.join(example)}{more}"
     )
 
 
@@ -62,6 +62,7 @@ def join_parts(folder: Path, parts: Iterable[Transcript], options: ReadOptions, 
         tuple(joined.extras),
         tuple(joined.splits),
         shared,
+        tuple(joined.names),
     )
 
 

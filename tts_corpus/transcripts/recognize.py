@@ -2,10 +2,10 @@
 
 import logging
 import re
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 
+from tts_corpus import shell
 from tts_corpus.errors import CorpusError
 from tts_corpus.transcripts.columns import (
     has_words,
@@ -135,7 +135,7 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
                 headings[index],
                 "read as the text, with a token for each letter."
                 if columns[index] == "text"
-                else f"not used. To read it as text, give --columns {shlex.quote('text=' + headings[index])}",
+                else f"not used. To read it as text, give --columns {shell.quote('text=' + headings[index])}",
             )
         elif columns[index] in ("ignore", "id") and cell.audio and "audio" not in columns:
             columns[index] = "audio"
@@ -148,7 +148,7 @@ def _from_headings(table: Table, rows: Sequence[Row]) -> tuple[str, Columns] | N
         return None
     for heading, column in zip(headings, columns, strict=True):
         if column == "ignore" and (meant := misspelt(heading)) and meant not in columns:
-            _log.warning("%s: the column %r is ignored. Is it %s?", table.path, heading, meant)
+            _log.warning("%s: the column %r is not read as %s. Is it misspelt?", table.path, heading, meant)
     if is_json:
         return "NeMo" if "audio_filepath" in headings else JSON_LINES, tuple(columns)
     known = {"client_id": "Common Voice", "audio_file": "Coqui or XTTS"}
@@ -171,7 +171,7 @@ def _name_spans(table: Table, headings: Sequence[str], columns: list[str], cells
         return
     _log.warning(
         "%s: %s. If columns give the times in seconds, name them, as in --columns %s",
-        *(table.path, problem, shlex.quote(pairs)),
+        *(table.path, problem, shell.quote(pairs)),
     )
 
 

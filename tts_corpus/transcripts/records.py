@@ -61,11 +61,12 @@ class JoinedTranscript(Transcript):
     """The transcripts of a tree as one.
 
     ``splits`` has each part's first line, and the name of its split if its path gives one.
-    ``part_columns`` are the columns of the files themselves, where these agree.
+    ``part_columns`` are the columns of the files themselves, where these agree. ``parts`` are their paths.
     """
 
     splits: tuple[tuple[int, str], ...] = ()
     part_columns: tuple[str, ...] = ()
+    parts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,13 +2,13 @@
 
 import logging
 import os
-import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from tts_corpus import shell
 from tts_corpus.errors import ClipError, CorpusError, Rejection
 from tts_corpus.transcripts.columns import has_words
 from tts_corpus.transcripts.corpora import ONE_VOICE_LAYOUTS
@@ -196,7 +196,7 @@ def _warn_of_no_text(transcript: Transcript) -> None:
         )
     elif transcript.extra_columns and not transcript.extra_columns[0].startswith("column_"):
         names = transcript.extra_columns[:5]
-        example = shlex.quote(f"text={names[0]}")
+        example = shell.quote(f"text={names[0]}")
         advice = f"If one of its columns ({', '.join(names)}) is the text, name it, as in --columns {example}"
     else:
         advice = "If it has a column of text, head that column text, or name every column with --columns."

@@ -85,6 +85,35 @@ def test_wrong_transcripts_score_lowest_and_do_not_spoil_the_rest():
     assert mean_error(model, [clip for place, clip in enumerate(CLIPS) if place not in (1, 12)]) < 0.02
 
 
+@pytest.mark.slow
+def test_training_from_another_model_learns_the_sounds_that_it_lacks(model):
+    renamed = {"s": "new s", "iy": "new iy", "n": "new n"}
+    examples = [
+        replace(clip.example, script=Script.from_phones([renamed.get(p, p) for p in clip.phones]))
+        for clip in CLIPS
+    ]
+    trained = train(examples, start=model)
+    assert [trained.knows(sound) for sound in ("new s", "s", "t")] == [True, False, True]
+    errors = [times(align(trained, own)) - clip.times for own, clip in zip(examples, CLIPS, strict=True)]
+    assert np.abs(np.concatenate(errors)).mean() < 0.018
+
+
+def test_two_clips_are_enough_with_a_start():
+    few, others = CLIPS[:2], CLIPS[2:]
+    examples, start = [clip.example for clip in few], train([clip.example for clip in others])
+    assert mean_error(train(examples, start=start), few) < 0.8 * mean_error(train(examples), few)
+
+
+@pytest.mark.slow
+def test_clips_that_join_after_the_first_passes_are_learned_from():
+    late = Script.from_phones([{"s": "rare"}.get(phone, phone) for phone in CLIPS[0].phones])
+    examples = [clip.example for clip in CLIPS] * 16 + [replace(CLIPS[0].example, script=late)]
+    model = train(examples)
+    assert model.training_seconds > 600
+    assert mean_error(model, CLIPS) < 0.018
+    assert np.abs(times(align(model, examples[-1])) - CLIPS[0].times).mean() < 0.02
+
+
 def test_the_worst_stretch_is_where_the_transcript_is_wrong(model):
     clip = CLIPS[0]
     wrong = " ".join(clip.phones).replace("b iy f ao r", "sh aa n ch m").split()

@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+from tests.support import tone
+from tts_corpus.alignment.aligner import Script, TranscribedAudio, features, train
+from tts_corpus.alignment.aligner.graph import Graph
 from tts_corpus.alignment.aligner.search import Chain, best_path, posteriors
 
 FRAMES, STATES = 8, 7  # A pause, two states, an optional pause, two states and a pause.
@@ -44,3 +47,38 @@ def test_searches_agree_with_enumeration(seed):
     chances, stays, _ = posteriors(likelihoods, chain, np.zeros(FRAMES, np.int64), STATES)
     assert chances == pytest.approx(expected / expected.sum(axis=1, keepdims=True), abs=1e-5)
     assert stays.sum() == pytest.approx(FRAMES)
+
+
+def plain_viterbi(scores, chain, needed, width):
+    """Every state at every frame, with those outside the band struck out afterwards."""
+    states, ways, low = np.arange(len(needed)), [], 0
+    total = np.where(states == 0, 0, -np.inf)
+    sources = np.stack([states, states - 1, chain.source])
+    with np.errstate(divide="ignore"):
+        steps = np.where(sources < 0, -np.inf, np.log([chain.stay, chain.enter, chain.skip]))
+    for frame, row in enumerate(scores):
+        low = min(max(low, total.argmax() - width // 2), len(states) - width)
+        options = total[sources] + steps
+        ways.append(sources[options.argmax(axis=0), states])
+        allowed = (low <= states) & (states < low + width) & (needed < len(scores) - frame)
+        total = np.where(allowed, options.max(axis=0) + row[chain.column], -np.inf)
+    path = [total.argmax()]
+    for way in ways[:0:-1]:
+        path.append(way[path[-1]])
+    return path[::-1]
+
+
+@pytest.mark.parametrize("width", [40, 1000])
+@pytest.mark.parametrize("frames", [120, 125, 400])
+def test_the_band_of_a_long_search_loses_no_state(frames, width):
+    random = np.random.default_rng(frames)
+    phones = [
+        token for _ in range(40) for token in ("spn", *random.choice(["<>", "<,>"], random.integers(2)))
+    ]
+    example = TranscribedAudio(features(tone(frames / 100, rate=16000), 16000), Script.from_phones(phones))
+    model = train([example])
+    graph = Graph.of(model, example)
+    chain, needed = graph.chain(model, np.arange(len(graph.states))), graph.frames_needed()
+    scores = np.log(random.uniform(size=(frames, len(needed)))).astype(np.float32)
+    width = min(width, len(needed))
+    assert best_path(scores, chain, needed, width).tolist() == plain_viterbi(scores, chain, needed, width)

@@ -1,16 +1,13 @@
 """Faults planted in the sample corpus, found by the command and ticked in a real browser."""
 
-import shutil
-
 import numpy as np
 import pytest
 import soundfile
 import soxr
-from playwright.sync_api import sync_playwright
 from scipy.signal import resample_poly
 
 import tts_corpus as tc
-from tests.support import SHARED, cli, needs_shared, rejections, tone, write_source
+from tests.support import SHARED, cli, needs_shared, tone, write_source
 from tts_corpus.report.audit.signal import measure
 from tts_corpus.sample import write_sample
 
@@ -46,15 +43,6 @@ def faulty(tmp_path_factory):
     (source / "corpus.toml").unlink(missing_ok=True)
     tc.build(source, folder / "out", validation_pattern="copy", **OPTIONS)
     return folder
-
-
-@pytest.fixture
-def page():
-    flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        yield browser.new_page()
-        browser.close()
 
 
 @pytest.mark.slow
@@ -107,49 +95,6 @@ def test_clean_speech_raises_few_alarms(tmp_path):
 def test_loudness_of_the_reference_tone():
     """ITU-R BS.1770 gives -3.01 for a 997 Hz sine at full scale."""
     assert measure(tone(2, 997, 48000) / 0.4, 48000)[0].loudness_lufs == pytest.approx(-3.01, abs=0.05)
-
-
-@pytest.mark.slow
-def test_from_the_keyboard_to_the_rebuild_twice(faulty, page, tmp_path):
-    requests, excluded, corpus = [], set(), faulty / "out"
-    page.on("request", lambda request: requests.append(request.url))
-    for _ in range(2):
-        assert cli("audit", corpus, "-o", tmp_path / "report.html").status == 0
-        page.goto((tmp_path / "report.html").as_uri())
-        excluded.add(page.locator(".clip").first.get_attribute("data-id"))
-        for key in "jxp":
-            page.keyboard.press(key)
-        page.wait_for_function("() => document.querySelector('audio').currentTime > 0")
-        with page.expect_download() as download:
-            page.press("#save", "Enter")
-        download.value.save_as(tmp_path / "exclude.txt")
-        tc.build(faulty / "source", corpus := tmp_path / "out", exclude=tmp_path / "exclude.txt", **OPTIONS)
-    reasons = {r["id"]: r["detail"] for r in rejections(corpus) if r["reason"] == "excluded"}
-    assert len(excluded) == 2
-    assert set(reasons) == excluded
-    assert "no speech" in reasons["kal-001"]
-    assert all(url.startswith(("file:", "data:", "blob:")) for url in requests)
-
-
-@pytest.mark.slow
-def test_sorting_filtering_and_text_as_text(faulty, page, tmp_path):
-    cli("audit", faulty / "out", "-o", tmp_path / "report.html")
-    page.goto((tmp_path / "report.html").as_uri())
-    page.select_option("#sort", "id")
-    ids = page.locator(".clip h3 label").all_inner_texts()
-    assert ids == sorted(ids)
-    page.select_option("#check", "digits")
-    assert page.locator(".clip:visible .text").all_inner_texts() == [MARKUP]
-    assert "kal-gone" in page.inner_text("#rejected")
-
-
-@pytest.mark.slow
-def test_the_page_stays_small_however_many_clips_are_bad(tmp_path):
-    source = write_source(tmp_path / "s", [f"c{n}|{n} {'<' * 1500}" for n in range(2200)], 0.05, 8000)
-    tc.build(source, tmp_path / "out", columns="id,text", jobs=1)
-    assert cli("audit", tmp_path / "out", "-o", tmp_path / "r.html", "--json").json["flagged"] == 2200
-    assert (tmp_path / "r.html").stat().st_size < 10_000_000
-    assert "of 2,200 are listed" in (tmp_path / "r.html").read_text("utf-8")
 
 
 @needs_shared

@@ -2,6 +2,7 @@
 
     examples = [TranscribedAudio(features(samples, rate), Script.from_phones(phones), speaker), ...]
     model = train(examples)                 # Script.from_text(text) aligns letters instead
+    better = train(others, start=model)     # fewer passes, from this model's alignment
     alignment = align(model, examples[0])   # .phones, .words, .score, .worst, .frame_scores
     model.save(path); AcousticModel.load(path).with_speakers(examples_of_new_speakers)
 

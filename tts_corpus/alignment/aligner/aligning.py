@@ -12,7 +12,6 @@ from tts_corpus.alignment.aligner.search import (
     Doubles,
     Ints,
     as_likelihoods,
-    best_path,
     free_gains,
     posteriors,
 )
@@ -20,7 +19,6 @@ from tts_corpus.alignment.aligner.search import (
 PAUSE_LABEL = "sil"
 # Neighbouring frames say much the same, so the audio counts for less than its likelihood claims.
 _PATH_SCALE, _TIME_SCALE = 0.2, 0.07
-_SEARCH_WIDTH = 1536
 _CORRIDOR = 48
 _STRETCH_FRAMES = 50
 
@@ -69,7 +67,7 @@ def align(model: AcousticModel, example: TranscribedAudio) -> Alignment:
 
     chain = graph.chain(model, graph.states)
     scores *= _PATH_SCALE
-    path = best_path(scores, chain, graph.frames_needed(), min(_SEARCH_WIDTH, len(graph.states)))
+    path = graph.best_path(scores, chain)
     heard = graph.states[path]
     frame_scores = (scores[np.arange(len(path)), heard] / _PATH_SCALE - free).astype(np.float32)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-import scipy.fft
 import soxr
 from numpy.typing import NDArray
 
+from tts_corpus.audio.kernels import mel
 from tts_corpus.errors import ClipError
 
 Floats = NDArray[np.float32]
@@ -24,7 +24,6 @@ _FFT = 512
 _BANDS = 40
 # Both are powers as a share of the clip's speech. The floor makes digital silence look like a quiet room.
 _FLOOR, _SPEECH_LEVEL = 1e-7, 1e-3
-_BLOCK_FRAMES = 256
 _VOICE_DISTANCE = 0.4
 
 
@@ -54,18 +53,17 @@ def features(samples: Floats, sample_rate: int) -> Features:
     seconds = len(samples) / sample_rate
     if seconds > MAX_SECONDS:
         raise too_long()
-    if not np.isfinite(samples).all():
+    lowest, highest = (samples.min(), samples.max()) if len(samples) else (0, 0)
+    if not np.isfinite([lowest, highest]).all():
         raise ClipError("bad_audio", "the audio holds samples that are not finite numbers")
-    if seconds < FRAME_SECONDS or samples.min() == samples.max():
+    if seconds < FRAME_SECONDS or lowest == highest:
         raise ClipError("silent_audio", "the audio holds no sound")
     signal = soxr.resample(np.asarray(samples, np.float32), sample_rate, SAMPLE_RATE)
     signal[1:] -= np.float32(0.97) * signal[:-1]
     # Each window is centred on its own 10 ms; windows that start there would put every boundary early.
     padded = np.pad(signal, ((_WINDOW - HOP) // 2, _WINDOW), mode="reflect")
-    frames = np.lib.stride_tricks.sliding_window_view(padded, _WINDOW)[::HOP][: max(len(signal) // HOP, 1)]
-    window, bands, cosines = _tables()
-    blocks = (frames[start : start + _BLOCK_FRAMES] for start in range(0, len(frames), _BLOCK_FRAMES))
-    power = np.concatenate([np.abs(scipy.fft.rfft(block * window, _FFT)) ** 2 @ bands for block in blocks])
+    plan, cosines = _tables()
+    power, _ = mel.run(plan, [padded], max(len(signal) // HOP, 1), filtered=True)
     energy = power.sum(axis=1)
     if energy.max() < 1e-20:
         raise ClipError("silent_audio", "the audio holds no sound")
@@ -89,16 +87,18 @@ def observations(clip: Features, voice: Floats) -> Floats:
     """Normalised cepstra with their slopes and curvatures, [frames, 39]."""
     parts = [(clip.cepstra - voice[0]) / voice[1]]
     for _ in range(2):
-        padded = np.pad(parts[-1], ((2, 2), (0, 0)), mode="edge")
+        padded = np.concatenate([parts[-1][[0, 0]], parts[-1], parts[-1][[-1, -1]]])
         parts.append((padded[3:-1] - padded[1:-3] + 2 * (padded[4:] - padded[:-4])) / 3)
     return np.hstack(parts)
 
 
 @cache
-def _tables() -> tuple[Floats, Floats, Floats]:
-    """The window, the mel triangles [bins, bands] and the cosine transform [bands, cepstra]."""
+def _tables() -> tuple[mel.Plan, Floats]:
+    """How to get the powers of the mel bands, and the cosine transform [bands, cepstra]."""
     bins = np.log1p(np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE) / 700)
     centres, step = np.linspace(np.log1p(20 / 700), np.log1p(7600 / 700), _BANDS + 2, retstep=True)
-    bands = np.maximum(0, 1 - np.abs(bins[:, None] - centres[1:-1]) / step)
+    bands = np.maximum(0, 1 - np.abs(bins - centres[1:-1, None]) / step).astype(np.float32)
     cosines = np.cos(np.pi / _BANDS * np.outer(np.arange(_BANDS) + 0.5, np.arange(NUM_CEPSTRA)))
-    return np.hamming(_WINDOW).astype(np.float32), bands.astype(np.float32), cosines.astype(np.float32)
+    window = np.pad(np.hamming(_WINDOW), (0, _FFT - _WINDOW)).astype(np.float32)
+    plan = mel.make_plan(window, bands, hop=HOP, kaldi_length=0, emphasis=0.0, eps=0.0, magnitude=False)
+    return plan, cosines.astype(np.float32)

@@ -6,13 +6,14 @@ import numpy as np
 
 from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS
 from tts_corpus.alignment.aligner.model import PAUSE, STATES, AcousticModel, TranscribedAudio
-from tts_corpus.alignment.aligner.search import Chain, Doubles, Ints
+from tts_corpus.alignment.aligner.search import Chain, Doubles, Floats, Ints, best_path
 from tts_corpus.errors import ClipError
 
 # By kind of gap: the fewest frames in a pause, and its chance. The closure of a stop is silent too,
 # so a pause that the transcript does not announce has to be longer than one.
 _PAUSE_FRAMES = np.array([0, 8, 5, 3])
 _PAUSE_CHANCE = np.array([0, 1e-5, 0.01, 0.5])
+_SEARCH_WIDTH = 1536
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Graph:
     def of(cls, model: AcousticModel, example: TranscribedAudio) -> "Graph":
         """Raises ClipError if the audio is too short to hold the script."""
         check_fit(example)
-        gaps = np.array(example.script.gaps)
+        gaps = np.frombuffer(bytes(example.script.gaps), np.uint8)
         pauses = _PAUSE_FRAMES[gaps]
         pauses[0] = 1
         starts = np.cumsum(pauses + STATES) - STATES
@@ -44,14 +45,18 @@ class Graph:
         stay = model.stay[self.states].astype(np.float64)
         # Only the last link of a pause repeats, or a long pause would have many paths and gain by it.
         stay[:-1][(self.states[:-1] == PAUSE) & (self.states[1:] == PAUSE)] = 0
-        enter = np.roll(1 - stay, 1) * self.branch
+        enter = (1 - np.concatenate([stay[-1:], stay[:-1]])) * self.branch
         skip = np.where(self.source < 0, 0, (1 - stay[self.source]) * (1 - self.branch[self.source + 1]))
         return Chain(columns, self.source, stay, enter, skip)
 
+    def best_path(self, scores: Floats, chain: Chain) -> Ints:
+        """The likeliest link at each frame."""
+        return best_path(scores, chain, self.frames_needed(), min(_SEARCH_WIDTH, len(self.states)))
+
     def settled(self, chain: Chain, path: Ints) -> Chain:
         """The chain with just the pauses that ``path`` takes between sounds, and with no way round them."""
-        taken = np.isin(np.arange(len(self.states)), path)
-        taken[-1] = True
+        taken = np.zeros(len(self.states), np.bool_)
+        taken[path] = taken[-1] = True
         return chain._replace(enter=chain.enter * taken, skip=chain.skip * ~taken[np.arange(len(taken)) - 1])
 
     def frames_needed(self) -> Ints:
@@ -65,7 +70,9 @@ class Graph:
     def band(self, centres: Ints, width: int) -> tuple[Ints, int]:
         """The first link and the width of a band that follows ``centres`` from end to end of the chain."""
         width = min(width, len(self.states))
-        lows = np.maximum.accumulate(np.clip(centres - width // 2, 0, len(self.states) - width))
+        lows = np.maximum.accumulate(
+            np.minimum(np.maximum(centres - width // 2, 0), len(self.states) - width)
+        )
         lows[0], lows[-1] = 0, len(self.states) - width
         return lows, width
 

@@ -5,25 +5,25 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.alignment.aligner.cepstra import DIMENSIONS, NUM_CEPSTRA, Features, Floats, measure_voice
+from tts_corpus.alignment.aligner.mixtures import log_densities, weighted_sums
 from tts_corpus.alignment.aligner.script import Script, unit_of
-from tts_corpus.alignment.aligner.search import as_likelihoods
 from tts_corpus.errors import CorpusError
 from tts_corpus.files import write_whole
 
-# Raise this when features, training or search change: it refuses old models and belongs in cache keys.
+# Raise this when a saved model would give other times: it refuses old models and belongs in cache keys.
 REVISION = 1
 STATES = 3
 PAUSE, ANY_SOUND, FIRST_STATE = 0, 1, 2
-_BLOCK_FRAMES = 512
 _ARRAYS = ("means", "variances", "weights", "stay")
 
 
@@ -61,35 +61,18 @@ class AcousticModel:
 
     def states_of(self, sounds: Iterable[str]) -> NDArray[np.int64]:
         """The states of each sound, [sounds, 3]."""
-        first = np.array([self._first_states.get(unit_of(sound), 0) for sound in sounds])[:, None]
+        known = self._first_states
+        first = np.fromiter(map(known.get, map(unit_of, sounds), repeat(0)), np.int64)[:, None]
         return np.where(first > 0, first + np.arange(STATES), ANY_SOUND)
 
     def scores(self, observed: Floats, states: NDArray[np.int64]) -> Floats:
         """The log likelihood of each frame in each of ``states``, less the frame's best: [frames, states]."""
-        scores = np.empty((len(observed), len(states)), np.float32)
-        for block, expanded in _blocks(observed):
-            top, parts = self._densities(expanded, states)
-            scores[block] = top + np.log(parts.sum(axis=0))
-        scores -= scores.max(axis=1, keepdims=True)
-        return scores
+        return log_densities(np.ascontiguousarray(observed, np.float32), self._coefficients[:, :, states])
 
     def moments(self, observed: Floats, states: NDArray[np.int64], chances: Floats) -> Floats:
         """Sums of [1, x, x²] for each Gaussian, [Gaussians, states, 79], weighted by ``chances``."""
-        sums = np.zeros((len(self.weights), len(states), 1 + 2 * DIMENSIONS), np.float32)
-        for block, expanded in _blocks(observed):
-            shares = chances[None, block]
-            if len(self.weights) > 1:
-                parts = self._densities(expanded, states)[1]
-                shares = parts * (shares / parts.sum(axis=0))
-            sums += shares.transpose(0, 2, 1) @ expanded
-        return sums
-
-    def _densities(self, expanded: Floats, states: NDArray[np.int64]) -> tuple[Floats, Floats]:
-        """The log density of each state's best Gaussian, and each Gaussian's density as a share of that."""
-        parts = expanded @ self._coefficients[:, :, states]
-        top = parts.max(axis=0)
-        parts -= top
-        return top, as_likelihoods(parts)
+        observed, chances = (np.ascontiguousarray(own, np.float32) for own in (observed, chances))
+        return weighted_sums(observed, self._coefficients_by_state, states, chances).transpose(1, 0, 2)
 
     @cached_property
     def _first_states(self) -> dict[str, int]:
@@ -101,6 +84,10 @@ class AcousticModel:
         constant = np.log(self.weights + np.float32(1e-30)) - spread / 2
         terms = [constant[:, :, None], self.means / self.variances, -0.5 / self.variances]
         return np.ascontiguousarray(np.concatenate(terms, axis=2).transpose(0, 2, 1))
+
+    @cached_property
+    def _coefficients_by_state(self) -> Floats:
+        return np.ascontiguousarray(self._coefficients.transpose(2, 0, 1))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         write_whole(Path(path), self.to_bytes())
@@ -154,14 +141,6 @@ class AcousticModel:
             raise ValueError("arrays of the wrong shape, or not finite")
         if min(array.min() for array in positive) <= 0:
             raise ValueError("a variance or a probability out of range")
-
-
-def _blocks(observed: Floats) -> Iterator[tuple[slice, Floats]]:
-    """[1, x, x²], in which a Gaussian's log density is linear, for a few frames at a time."""
-    for start in range(0, len(observed), _BLOCK_FRAMES):
-        block = slice(start, start + _BLOCK_FRAMES)
-        frames = observed[block]
-        yield block, np.hstack([np.ones((len(frames), 1), np.float32), frames, frames * frames])
 
 
 def measure_speakers(examples: Iterable[TranscribedAudio]) -> dict[str, Floats]:

@@ -1,8 +1,10 @@
 """What a clip says: its speech sounds in order, its words, and where it may pause."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 from tts_corpus.errors import ClipError
 from tts_corpus.text.marks import is_mark
@@ -55,22 +57,17 @@ class Script:
     @classmethod
     def from_text(cls, text: str) -> "Script":
         """Take all but spaces and punctuation, in lower case, as sounds. Raises ClipError for none."""
+        characters = list(map(str.lower, text))
         groups: list[list[str]] = []
         before: list[Gap] = []
         labels: list[str] = []
-        between = "."
-        for character in map(str.lower, text):
-            if character.isspace() or is_mark(character):
-                between += character
-                continue
-            if between and between not in _INSIDE_WORDS:
-                groups.append([])
-                labels.append("")
-                before.append(Gap.WORD if between.isspace() or between == "-" else Gap.BREAK)
-                between = ""
-            groups[-1].append(character)
-            labels[-1] += between + character
-            between = ""
+        for word in _WORD.finditer("".join(map(_kind, characters)).rstrip(" '-.")):
+            between, own = word[1], characters[word.start(2) : word.end()]
+            labels.append("".join(own))
+            groups.append(
+                [letter for letter in own if letter not in _INSIDE_WORDS] if "'" in word[2] else own
+            )
+            before.append(Gap.WORD if before and (between.isspace() or between == "-") else Gap.BREAK)
         # Chinese, Japanese and Thai put no spaces between words.
         return cls._join(groups, before, labels, Gap.NONE if Gap.WORD in before else Gap.UNKNOWN)
 
@@ -80,18 +77,31 @@ class Script:
     ) -> "Script":
         if not groups:
             raise ClipError("empty_text", "the transcript has no speech sound to align")
-        gaps = [[gap, *[inside] * (len(group) - 1)] for gap, group in zip(before, groups, strict=True)]
-        return cls(
-            tuple(sound for group in groups for sound in group),
-            tuple(gap for group in gaps for gap in group),
-            tuple(zip(labels, map(len, groups), strict=True)),
-        )
+        sounds: list[str] = []
+        gaps: list[Gap] = []
+        for gap, group in zip(before, groups, strict=True):
+            sounds += group
+            gaps += [gap] + [inside] * (len(group) - 1)
+        return cls(tuple(sounds), tuple(gaps), tuple(zip(labels, map(len, groups), strict=True)))
 
 
 _WORD_MARKS = frozenset({"<>", "<'s>", "", "#", "|"})
 _INSIDE_WORDS = frozenset("'’")
+# What lies before a word, and the word, in a text whose characters are written as their kinds.
+_WORD = re.compile(r"([^a]*)(a+(?:'a+)*)")
 
 
+@lru_cache(maxsize=1 << 14)
+def _kind(character: str) -> str:
+    """One of "a" for a sound, a space, an apostrophe, a hyphen, and "." for any other mark."""
+    if character.isspace():
+        return " "
+    if not is_mark(character):
+        return "a"
+    return "'" if character in _INSIDE_WORDS else "-" if character == "-" else "."
+
+
+@lru_cache(maxsize=4096)
 def unit_of(sound: str) -> str:
     """The name of a sound's model, which its stresses and tones share."""
     return sound.replace("ˈ", "").replace("ˌ", "").rstrip("0123456789") or sound

@@ -13,6 +13,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from tts_corpus.audio.kernels.lanes import QuickCache
+
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -20,6 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every state in the band keeps this share, so that a wrong transcript cannot underflow the recursions.
 _LEAST = 1e-140
+LEAST_SCORE = -30
 
 
 class Chain(NamedTuple):
@@ -30,20 +33,21 @@ class Chain(NamedTuple):
     skip: Doubles
 
 
-def _compiled(function: Function) -> Function:
+def compiled(function: Function) -> Function:
+    """Compile with numba at the first call, and keep the result on disk."""
     # Not all of fastmath: the searches rely on infinities.
-    compiled: Any = numba.njit(fastmath={"arcp", "contract", "reassoc", "nsz"}, error_model="numpy")(function)
+    kernel: Any = numba.njit(fastmath={"arcp", "contract", "reassoc", "nsz"}, error_model="numpy")(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
-        compiled.enable_caching()
-    return cast(Function, compiled)
+        kernel._cache = QuickCache(function)
+    return cast(Function, kernel)
 
 
 def as_likelihoods(scores: Floats) -> Floats:
     """Exponentiate in place, keeping clear of zero and of denormal numbers, which are slow."""
-    return np.exp(np.maximum(scores, -30, out=scores), out=scores)
+    return np.exp(np.maximum(scores, LEAST_SCORE, out=scores), out=scores)
 
 
-@_compiled
+@compiled
 def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     """The likeliest state of each frame, given log likelihoods: a Viterbi search.
 
@@ -52,26 +56,56 @@ def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     """
     frames, states = len(scores), len(chain.column)
     stay, enter, skip = np.log(chain.stay), np.log(chain.enter), np.log(chain.skip)
+    columns, jumps = chain.column.astype(np.uint32), np.flatnonzero(chain.source >= 0)
     origin = np.empty((frames, width), np.int8)
     lows = np.empty(frames, np.int64)
-    total = np.full(states + 1, -np.inf)  # The spare last entry is what index -1 reads.
-    total[0], low, leader = 0.0, 0, 0
+    # State s is at totals[s + 1]. The two rows take turns, so that the loops over the band can be vectorised.
+    totals, spare = np.full(states + 1, -np.inf), np.full(states + 1, -np.inf)
+    totals[1] = 0.0
+    low = leader = first = last = stale = first_jump = last_jump = 0
     for frame in range(frames):
-        old, low = low, min(max(low, leader - width // 2), states - width)
-        lows[frame] = low
-        best = -np.inf
-        for state in range(low + width - 1, low - 1, -1):
-            value, way = total[state] + stay[state], 0
-            if total[state - 1] + enter[state] > value:
-                value, way = total[state - 1] + enter[state], 1
-            if total[chain.source[state]] + skip[state] > value:
-                value, way = total[chain.source[state]] + skip[state], 2
-            value = value + scores[frame, chain.column[state]] if needed[state] < frames - frame else -np.inf
-            total[state], origin[frame, state - low] = value, way
-            if value > best:
-                best, leader = value, state
-        for state in range(old, low):
-            total[state] = -np.inf
+        low = lows[frame] = min(max(low, leader - width // 2), states - width)
+        # Only the states from first to last can have been reached, and can still finish.
+        while last_jump < len(jumps) and chain.source[jumps[last_jump]] <= last:
+            last_jump += 1
+        last = min(max(last + 1, jumps[last_jump - 1] if last_jump else 0), low + width - 1)
+        previous, first = first, max(first, low)
+        while first < last and needed[first] >= frames - frame:
+            first += 1
+        while first_jump < last_jump and jumps[first_jump] < first:
+            first_jump += 1
+        band = slice(first, last + 1)
+        own, before, values, ways = (
+            totals[1:][band],
+            totals[band],
+            spare[1:][band],
+            origin[frame, first - low :],
+        )
+        stays, enters, column, need, heard = (
+            stay[band],
+            enter[band],
+            columns[band],
+            needed[band],
+            scores[frame],
+        )
+        for place in range(len(own)):
+            stayed, entered = own[place] + stays[place], before[place] + enters[place]
+            values[place] = entered if entered > stayed else stayed
+            ways[place] = entered > stayed
+        for state in jumps[first_jump:last_jump]:
+            skipped = totals[chain.source[state] + 1] + skip[state]
+            if state <= last and skipped > values[state - first]:
+                values[state - first], ways[state - first] = skipped, 2
+        for place in range(len(own)):
+            value = values[place] + heard[column[place]]
+            values[place] = value if need[place] < frames - frame else -np.inf
+        spare[stale + 1 : first + 1] = -np.inf
+        totals, spare, stale = spare, totals, previous
+        if width < states or frame == frames - 1:
+            best = -np.inf
+            for place in range(len(own) - 1, -1, -1):
+                if values[place] > best:
+                    best, leader = values[place], first + place
     path = np.empty(frames, np.int64)
     state = leader
     for frame in range(frames - 1, -1, -1):
@@ -81,7 +115,7 @@ def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     return path
 
 
-@_compiled
+@compiled
 def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tuple[Floats, Doubles, Ints]:
     """Weigh every path that keeps to ``width`` states from ``lows[t]``: the forward-backward algorithm.
 
@@ -150,7 +184,7 @@ def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tup
     return chances, stays, modes
 
 
-@_compiled
+@compiled
 def free_gains(scores: Floats, first: int, length: int) -> Doubles:
     """What each frame adds to the log likelihood of the best sequence of any sounds at all.
 

@@ -1,36 +1,32 @@
 """The stages from a source to the clips that a corpus will hold. No features are computed here."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from tts_corpus.building.clips import stored_tokens
-from tts_corpus.building.clips.alignment_files import AlignmentFiles
 from tts_corpus.building.clips.arrays import with_arrays
+from tts_corpus.building.clips.corrections import taken_back
 from tts_corpus.building.clips.filters import within_limits, without_excluded
 from tts_corpus.building.clips.intake import Intake, from_records, with_audio, with_speakers
 from tts_corpus.building.clips.kept import Labels, with_label_ids
+from tts_corpus.building.clips.known_files import KnownFiles
 from tts_corpus.building.clips.lineage import EarlierClips, Lineage, continued_splits
 from tts_corpus.building.clips.numbering import Numbering
 from tts_corpus.building.clips.probing import with_stored_audio
 from tts_corpus.building.clips.renames import splits_after_renames
-from tts_corpus.building.clips.spelling import spelling, text_settings
 from tts_corpus.building.clips.splits import TRAIN, Splits, assign_splits, split_names, split_rules
 from tts_corpus.building.clips.table import ClipTable
-from tts_corpus.building.clips.timings import with_timings
-from tts_corpus.corpus.reader import Reader
+from tts_corpus.building.clips.tokens import MadeTokens, tokens_for
 from tts_corpus.errors import CorpusError, Rejection
 from tts_corpus.format.columns import Column
 from tts_corpus.format.manifest import PROMPTS
 from tts_corpus.options.settings import Settings
 from tts_corpus.sources.source import in_batches
 from tts_corpus.sources.transcripts import record_of
-from tts_corpus.text.front_end import TextSettings
 from tts_corpus.transcripts.source import read_prompts
 from tts_corpus.workers import Workers
 
@@ -60,37 +56,28 @@ class Catalogue:
         lineage: Lineage | None,
         workers: Workers,
         scratch: Path | None,
+        known: KnownFiles | None = None,
     ) -> None:
         options = self._options = settings.options
         self.intake, self._labels = intake, lineage.manifest.labels if lineage else {}
         self.split_rules, splits = continued_splits(split_rules(options), lineage)
         earlier = lineage.clips if lineage else EarlierClips()
-        clips = without_excluded(with_audio(intake.read(earlier)), options.exclude, earlier)
-        files = AlignmentFiles(clips, settings)
-        stored = stored_tokens.stored_text(clips, intake.built, options)
-        text = stored or (text_settings(clips, settings, files) if clips else TextSettings())
-        self.text = text = stored_tokens.with_stored_lexicon(text, intake.built, options)
+        clips = with_audio(intake.read(earlier))
+        clips = without_excluded(clips, options.exclude, earlier, taken_back(intake.corrections))
+        tokens = tokens_for(clips, intake.only, settings, workers)
+        self.text = text = tokens.text
         self._numbering = Numbering(text, options, lineage.manifest if lineage else None)
 
-        clips = with_stored_audio(clips, options.max_seconds, scratch, workers)
+        clips = with_stored_audio(clips, options.max_seconds, scratch, workers, known)
         self.earlier_splits = splits_after_renames(splits, clips, earlier)
-        if stored and intake.built:
-            clips = stored_tokens.with_stored_tokens(clips, intake.built.manifest, text, options)
-            settings = replace(settings, arrays=stored_tokens.stored_arrays(intake.built, settings))
-        else:
-            clips = with_timings(spelling(text).run(clips), files, text, settings, workers)
-        clips = with_speakers(clips)
+        clips = with_speakers(tokens.of_clips(clips))
         clips = self._numbering.checked(clips)
         clips = within_limits(clips, settings, text.eos)
-        clips, self.arrays = with_arrays(clips, settings.arrays)
+        clips, self.arrays = with_arrays(clips, tokens.arrays())
 
         self._clips = clips
         self._numbering.warn_of_odd_ids(clips)
-        self._prompts = ClipTable.of([])
-        if clips and options.prompts:
-            self._prompts = self._read_prompts(options.prompts)
-        elif clips and intake.built and PROMPTS in intake.built.manifest.features:
-            self._prompts = self._inherited_prompts(intake.built, has_same_tokens=bool(stored))
+        self._prompts = self._read_prompts(tokens) if clips else ClipTable.of([])
         if text.tokens and (silent := int((~clips.filled("symbols")).sum())):
             logging.getLogger(__name__).warning(
                 "%d of %d clips have audio but no text, so their rows have no tokens.", silent, len(clips)
@@ -114,27 +101,17 @@ class Catalogue:
             clips, splits, prompts, rejected, vocabularies, speakers, labels, [*self.intake.kept, *label_ids]
         )
 
-    def _read_prompts(self, path: Path) -> ClipTable:
-        if self.text.tokens is None:
-            raise CorpusError("Prompts need tokens, and this corpus has no text.")
-        transcript = read_prompts(path, encoding=self._options.encoding)
-        records = in_batches(record_of(utterance, "test") for utterance in transcript.utterances)
-        prompts = self._spelt(from_records(records, self._options.language))
-        return self._checked(prompts, path.name, transcript.rejected)
-
-    def _inherited_prompts(self, corpus: Reader, *, has_same_tokens: bool) -> ClipTable:
-        prompts = from_records(stored_tokens.stored_prompts(corpus), self._options.language)
-        if has_same_tokens:
-            return self._checked(
-                stored_tokens.with_stored_symbols(prompts, corpus.manifest, self.text), PROMPTS
-            )
-        return self._checked(self._spelt(prompts), PROMPTS)
-
-    def _spelt(self, prompts: ClipTable) -> ClipTable:
-        labels = set() if self.text.marks else set(chain.from_iterable(self._clips.values("symbols")))
-        return spelling(self.text, labels).run(prompts)
-
-    def _checked(self, prompts: ClipTable, origin: str, unread: Sequence[Rejection] = ()) -> ClipTable:
-        prompts = self._numbering.checked(prompts)
+    def _read_prompts(self, tokens: MadeTokens) -> ClipTable:
+        """Those of --prompts, or else the source's own."""
+        records: Iterable[pa.Table] = self.intake.only.prompts() if self.intake.only else ()
+        origin, unread = PROMPTS, list[Rejection]()
+        if path := self._options.prompts:
+            if self.text.tokens is None:
+                raise CorpusError("Prompts need tokens, and this corpus has no text.")
+            transcript = read_prompts(path, encoding=self._options.encoding)
+            records = in_batches(record_of(utterance, "test") for utterance in transcript.utterances)
+            origin, unread = path.name, list(transcript.rejected)
+        if prompts := from_records(records, self._options.language):
+            prompts = self._numbering.checked(tokens.of_prompts(prompts, self._clips))
         rejected = (replace(own, detail=f"{origin}: {own.detail}") for own in (*unread, *prompts.rejected))
         return replace(prompts, rejected=tuple(rejected))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.errors import OptionError
+from tts_corpus.files import is_same_place
 from tts_corpus.format.columns import GUIDE, array_column
 from tts_corpus.format.manifest import DEFAULT, Manifest
 from tts_corpus.options.groups import FeatureOptions
@@ -38,7 +39,7 @@ def inherited(settings: Settings, corpus: Reader) -> Settings:
 
 
 def check_apart(corpus: Reader, target: Path) -> None:
-    if Path(corpus.location).resolve() == target.resolve():
+    if is_same_place(corpus.location, target):
         raise OptionError(
             f"{target} is a built corpus, and building it from itself could lose clips for good. Give "
             "another folder as the output, or use tts-corpus rebuild if it was built here."

@@ -1,11 +1,13 @@
 """The first table of clips, from the records of the sources."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import pyarrow as pa
 
+from tts_corpus.building.clips.corrections import corrected, read_for
 from tts_corpus.building.clips.inheritance import inherited, warn_of_mixing
 from tts_corpus.building.clips.kept import kept_columns, with_kept
 from tts_corpus.building.clips.lineage import EarlierClips
@@ -18,24 +20,29 @@ from tts_corpus.format.arrow import Row
 from tts_corpus.format.columns import Column
 from tts_corpus.options.settings import Settings
 from tts_corpus.sources.kinds import open_source
-from tts_corpus.sources.source import EXTRA
+from tts_corpus.sources.source import EXTRA, Source
 
 
 class Intake:
     """Opens the sources. ``read`` then gives their clips, and sets the other attributes.
 
     Attributes:
-        built: The only source, if that is a built corpus.
+        only: The source, if there is just one.
+        built: The corpus that it is, if it is a built one.
         settings: Those given, with what a built corpus hands down.
         kept: The extra columns that are stored.
         left_out: The names of the extra columns that are not.
         names: Where there are several sources, their names in the order in which they joined the corpus.
+        corrections: The lines of --corrections, by the id of the clip that each means.
+        lines: The clips as the sources have them, before any is corrected.
+        counts: How many of those each source gave.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.sources = [open_source(own.location, own.options) for own in settings.sources]
         self.by_name = {own.name: source for own, source in zip(settings.sources, self.sources, strict=True)}
-        self.built = self.sources[0].built if len(self.sources) == 1 else None
+        self.only = self.sources[0] if len(self.sources) == 1 else None
+        self.built = self.only.built if self.only else None
         self.settings = inherited(settings, self.built) if self.built else settings
         for name, source in self.by_name.items():
             if source.built and not self.built:
@@ -57,18 +64,25 @@ class Intake:
         )
         self._check_kept(extra)
         tables = [with_kept(table, columns) for table in tables]
-        self._lines, self.names = tables[0], self.built.manifest.sources if self.built else []
+        self.lines, self.names = tables[0], self.built.manifest.sources if self.built else []
         if len(tables) > 1:
-            self._lines, self.names = mixed(tables, self.settings.sources, earlier or EarlierClips())
-        return self._lines
+            self.lines, self.names = mixed(tables, self.settings.sources, earlier or EarlierClips())
+        self.counts = [len(table) for table in tables]
+        options = self.settings.options
+        self.corrections = read_for(self.lines, options.corrections, earlier or EarlierClips())
+        return corrected(self.lines, self.corrections, options)
+
+    def first_paths(self) -> list[str]:
+        """An audio file of each source that has any, by which to check that a cluster can see the sources."""
+        return [path for source in self.sources for path in islice(_paths(source), 1)]
 
     def in_order(self, rejected: Iterable[Rejection], others: Iterable[Rejection] = ()) -> list[Rejection]:
         """By source and line. The clips' rejections get the names of their sources; ``others`` have none."""
         rejected = list(rejected)
         if self.names:
             ids = pa.chunked_array([arrow.array([own.id for own in rejected], pa.string())])
-            places = arrow.places_in(ids, self._lines.column("id")).clip(0)
-            names = self._lines.read(["source"], places)["source"].to_pylist()
+            places = arrow.places_in(ids, self.lines.column("id")).clip(0)
+            names = self.lines.read(["source"], places)["source"].to_pylist()
             rejected = [
                 replace(own, source=own.source or name) for own, name in zip(rejected, names, strict=True)
             ]
@@ -86,6 +100,10 @@ class Intake:
                 f"--keep names {absent[0]!r}, which no source has. {found} In a file with no header, name "
                 f"the column with --columns, as in --columns audio,text,{absent[0]}."
             )
+
+
+def _paths(source: Source) -> Iterator[str]:
+    return (path for batch in source.batches() for path in batch["path"].to_pylist() if path)
 
 
 def from_records(

@@ -1,4 +1,4 @@
-"""Hashing each clip's audio and reading its header: the only work that an unchanged clip costs a rebuild.
+"""Hashing each clip's audio and reading its header, unless the last build knew its file.
 
 Spans are cut here, and files that soundfile cannot decode whole are converted, so that every later stage
 sees an ordinary file.
@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from tts_corpus import progress
 from tts_corpus.audio.spans import Span
+from tts_corpus.building.clips.known_files import KnownFiles
 from tts_corpus.building.clips.stage import Stage
 from tts_corpus.building.clips.table import ClipTable, Places
 from tts_corpus.errors import ClipError
@@ -55,6 +56,7 @@ def with_stored_audio(
     max_seconds: float | None = None,
     folder: Path | None = None,
     workers: Workers | None = None,
+    known: KnownFiles | None = None,
 ) -> ClipTable:
     """Each clip's ``reference``, ``name`` and ``audio_digest`` become those of the bytes to be stored.
 
@@ -65,7 +67,9 @@ def with_stored_audio(
         clips = _with_spans(clips, max_seconds, folder, workers or Workers())
     reads = ["path", *(_PROBED if clips.has("audio_digest") else ["name", "reference"])]
     compute = partial(_probe_whole_files, max_seconds, folder)
-    clips = Stage("Checking audio", reads, compute, _PROBED, slow=True, parallel=True).run(clips, workers)
+    stage = Stage("Checking audio", reads, compute, _PROBED, slow=True, parallel=True)
+    probe = partial(stage.run, workers=workers)
+    clips = known.probed(clips, probe, _PROBED) if known else probe(clips)
     _warn(clips)
     return clips
 
@@ -88,9 +92,9 @@ def cut_missing(needed: Iterable[tuple[ClipTable, Places | slice]], workers: Wor
 
 
 @contextmanager
-def audio_at_hand(clips: ClipTable, workers: Workers) -> Iterator[ClipTable]:
+def audio_at_hand(clips: ClipTable, workers: Workers, parent: Path | None = None) -> Iterator[ClipTable]:
     """``with_stored_audio`` for a command that reads every clip and has no staging folder."""
-    with tempfile.TemporaryDirectory(prefix="tts-corpus-audio-") as folder:
+    with tempfile.TemporaryDirectory(prefix="tts-corpus-audio-", dir=parent) as folder:
         clips = with_stored_audio(clips, None, Path(folder), workers)
         cut_missing([(clips, slice(None))], workers)
         yield clips

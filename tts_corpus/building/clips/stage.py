@@ -42,8 +42,8 @@ class Stage:
 
         def made() -> Iterator[pa.Table]:
             batches, done = clips.batches(self.reads, _JOB_ROWS if self.parallel else BATCH_ROWS), 0
-            runner = workers if workers and self.parallel else Workers()
-            with progress.task(self.name, len(clips)) if self.slow else nullcontext() as advance:
+            runner = workers.unless(len(clips) <= _JOB_ROWS) if workers and self.parallel else Workers()
+            with progress.task(self.name, len(clips)) if self.slow and clips else nullcontext() as advance:
                 for size, table, own in runner.map(self._run_batch, batches):
                     faults.update({done + place: fault for place, fault in own.items()})
                     done += size

@@ -8,6 +8,7 @@ import mmap
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,7 +16,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tts_corpus.errors import CorpusError, Rejection
+from tts_corpus.errors import Rejection
+from tts_corpus.files import explaining_write_errors
 from tts_corpus.format import arrow
 from tts_corpus.sources.source import BATCH_ROWS
 
@@ -32,11 +34,9 @@ class _Stored:
 
     def __init__(self, batches: Iterable[pa.Table]) -> None:
         self.schema, self._starts, self._offsets = pa.schema([]), [0], [0]
-        try:
+        with _explaining_errors():
             self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        except OSError as error:
-            raise _no_room(error) from error
+        weakref.finalize(self, self._file.close)
         for batch in (batch for table in batches for batch in table.to_batches()):
             self._append(batch)
 
@@ -55,12 +55,10 @@ class _Stored:
     def _append(self, batch: pa.RecordBatch) -> None:
         data = batch.serialize()
         padding = bytes(-len(data) % _ALIGNMENT)
-        try:
+        with _explaining_errors():
             for rest in (memoryview(data), memoryview(padding)):
                 while len(rest):
                     rest = rest[self._file.write(rest) :]
-        except OSError as error:
-            raise _no_room(error) from error
         self.schema = batch.schema
         self._starts.append(self._starts[-1] + len(batch))
         self._offsets.append(self._offsets[-1] + len(data) + len(padding))
@@ -75,11 +73,9 @@ class _Stored:
         return pa.RecordBatch.from_arrays(copies, list(names))
 
 
-def _no_room(error: OSError) -> CorpusError:
-    return CorpusError(
-        f"No space is left for temporary files in {tempfile.gettempdir()} ({error.strerror}). Nothing is "
-        "lost. Free some space, or set TMPDIR to another folder, and run the same command again."
-    )
+def _explaining_errors() -> AbstractContextManager[None]:
+    advice = "Nothing is lost. Free some space, or set TMPDIR to another folder,"
+    return explaining_write_errors(f"temporary files in {tempfile.gettempdir()}", advice)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,14 @@
 """The unit of work of a build: a pure function from a few clips to their shards."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, field
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from tts_corpus.audio.decode import decode, resample
+from tts_corpus.building.shards.clip_audio import ClipAudio, Opener
 from tts_corpus.building.shards.config import Config
 from tts_corpus.building.shards.plan import WEIGHED_BY, row_groups
 from tts_corpus.building.shards.reuse import SOUND, EarlierRows, KnownShard, StoredRow, sound_keys
@@ -18,10 +17,11 @@ from tts_corpus.features.keyed import ExtractorError
 from tts_corpus.format import arrow
 from tts_corpus.format.arrow import Row
 from tts_corpus.format.manifest import Shard
-from tts_corpus.format.parquet import ParquetOutput
-from tts_corpus.sources.references import REFERENCE, reference_of
+from tts_corpus.format.parquet import Cells, ShardOutput
+from tts_corpus.sources.references import REFERENCE
+from tts_corpus.workers import reuse_freed_memory
 
-_READ_BY_EVERY_JOB = ("id", "line", "name", *REFERENCE, *SOUND)
+_READ_BY_EVERY_JOB = ("id", "line", "name", *REFERENCE, *SOUND, *WEIGHED_BY)
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,18 @@ class ShardResult:
 
 
 def job_inputs(configs: Sequence[Config]) -> list[str]:
-    return [*_READ_BY_EVERY_JOB, *WEIGHED_BY, *(name for config in configs for name in config.inputs)]
+    return [*_READ_BY_EVERY_JOB, *(name for config in configs for name in config.inputs)]
 
 
 def run_job(job: ShardJob) -> ShardResult:
     """Write one shard for each config. A clip that fails in one config is left out of them all."""
+    reuse_freed_memory()
     result, configs = ShardResult(), job.configs
-    earlier = {c.name: EarlierRows([own.name for own in c.extractor.columns]) for c in configs if c.extractor}
+    earlier = {c.name: EarlierRows(c.extractor.columns) for c in configs if c.extractor}
     reads = [*_READ_BY_EVERY_JOB, *(name for c in configs for own in c.derivations for name in own.reads)]
     frames: list[list[int]] = [[] for _ in configs]
     with ExitStack() as stack:
-        outputs = [stack.enter_context(ParquetOutput(job.folder, arrow.schema(c.columns))) for c in configs]
+        outputs = [stack.enter_context(ShardOutput(job.folder, c.columns)) for c in configs]
         for start, group in row_groups(job.clips):
             made = {}
             for place, clip in enumerate(arrow.rows(group, reads), start):
@@ -70,9 +71,10 @@ def run_job(job: ShardJob) -> ShardResult:
                 result.computed += [place] * (None in copied.values())
             kept = group if len(made) == len(group) else arrow.take(group, list(made))
             for number, rows in enumerate(zip(*made.values(), strict=True)):
-                outputs[number].write(shard_table(configs[number], kept, rows))
+                outputs[number].write(_shard_cells(configs[number], kept, rows))
                 frames[number] += [row["num_frames"] for row in rows if "num_frames" in row]
-        kept = arrow.take(job.clips, [at for at in range(len(job.clips)) if at not in result.rejected])
+        places = [at for at in range(len(job.clips)) if at not in result.rejected]
+        kept = arrow.take(job.clips, places) if result.rejected else job.clips
         for config, output, lengths in zip(configs, outputs, frames, strict=True) if len(kept) else ():
             shard = Shard(
                 **asdict(output.finish(f"{config.name}/{job.split}-{job.number:05d}")),
@@ -94,18 +96,16 @@ def run_job(job: ShardJob) -> ShardResult:
 def make_cells(clip: Row, configs: Sequence[Config], copied: Mapping[str, Row | None]) -> list[Row]:
     """For each config, the cells that the table of clips lacks. Raises ClipError.
 
-    The audio is read at most once, and decoded only for an extractor whose cells were not ``copied``.
+    The audio is decoded only for an extractor whose cells were not ``copied``.
     """
-    read: Callable[[], bytes] = cache(lambda: reference_of(clip).read_unchanged(clip["audio_digest"]))
-    decoded = cache(lambda: decode(read()))
-    resampled = cache(lambda rate: resample(*decoded(), rate))
+    audio = ClipAudio(clip)
     rows = []
     for config in configs:
-        row: Row = {"audio": {"bytes": read(), "path": clip["name"]}} if config.has_audio else {}
+        row: Row = {"audio": {"bytes": audio.opener(), "path": clip["name"]}} if config.has_audio else {}
         if extractor := config.extractor:
             span = None if clip["span"] is None else tuple(clip["span"].tolist())
             extracted = copied.get(config.name) or extractor.extract_span(
-                resampled(extractor.sample_rate), span
+                audio.samples(extractor.sample_rate), span
             )
             row |= extracted
             for derivation in config.derivations:
@@ -115,13 +115,29 @@ def make_cells(clip: Row, configs: Sequence[Config], copied: Mapping[str, Row | 
 
 
 def shard_table(config: Config, clips: pa.Table, made: Sequence[Row]) -> pa.Table:
+    """The rows of a shard, in memory."""
+    cells = _shard_cells(config, clips, made)
+    if config.has_audio:
+        cells["audio"] = [cell | {"bytes": _whole(cell["bytes"])} for cell in cells["audio"]]
     arrays = [
-        clips[column.in_clip_table]
-        if column in config.copied and column.dtype != "audio"
-        else arrow.array([row[column.name] for row in made], arrow.arrow_type(column))
-        for column in config.columns
+        own if isinstance(own, pa.ChunkedArray) else arrow.array(own, arrow.arrow_type(column))
+        for column, own in zip(config.columns, cells.values(), strict=True)
     ]
     return pa.Table.from_arrays(arrays, schema=arrow.schema(config.columns))
+
+
+def _whole(opener: Opener) -> bytes:
+    with opener() as data:
+        return data[:]
+
+
+def _shard_cells(config: Config, clips: pa.Table, made: Sequence[Row]) -> dict[str, Cells]:
+    return {
+        column.name: clips[column.in_clip_table]
+        if column in config.copied and column.dtype != "audio"
+        else [row[column.name] for row in made]
+        for column in config.columns
+    }
 
 
 def rejection(clip: Row, error: ClipError) -> Rejection:

@@ -17,7 +17,7 @@ from tts_corpus.building.shards.reuse import RECEIPT_SUFFIX, SOUND, KnownShard, 
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.format import arrow
 from tts_corpus.format.index import frames_column
-from tts_corpus.format.manifest import MANIFEST, PROMPTS, SPLITS, Manifest, Shard, read_manifest
+from tts_corpus.format.manifest import PROMPTS, SPLITS, Manifest, Shard, StoredFile
 from tts_corpus.format.seals import read_seals, seal_of
 from tts_corpus.hashing import has_digest
 from tts_corpus.workers import Workers
@@ -28,8 +28,8 @@ _NO_KEYS, _NO_FRAMES = np.zeros(0, "S16"), np.zeros(0, np.int32)
 class Previous:
     """Every shard that may have been touched is hashed, so that a damaged one is made again."""
 
-    def __init__(self, folder: Path, staging: Path, workers: Workers) -> None:
-        self.manifest = manifest = read_manifest(folder / MANIFEST) if (folder / MANIFEST).exists() else None
+    def __init__(self, folder: Path, manifest: Manifest | None, staging: Path, workers: Workers) -> None:
+        self.manifest = manifest
         self.layout: Layout = {}
         staged = list(_finished(folder, staging))
         files = [(folder / shard.path, shard.xxh3) for shard in (manifest.shards if manifest else ())]
@@ -39,9 +39,12 @@ class Previous:
         self._files = [*files, *((known.location, known.shard.xxh3) for known in staged)]
         self._verdicts = workers.start(has_digest, self._files)
         self._listed: list[KnownShard] = []
-        if manifest:
-            indexed = has_digest((folder / manifest.index.path, manifest.index.xxh3))
-            self.layout, self._listed = (_from_index if indexed else _from_shards)(folder, manifest)
+        self.whole_index: StoredFile | None = None
+        if manifest and has_digest((folder / manifest.index.path, manifest.index.xxh3)):
+            self.whole_index = manifest.index
+            self.layout, self._listed = _from_index(folder, manifest)
+        elif manifest:
+            self.layout, self._listed = _from_shards(folder, manifest)
         self._folder, self._staged = folder, staged
 
     @property

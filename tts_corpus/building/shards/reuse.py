@@ -16,7 +16,9 @@ from numpy.typing import NDArray
 
 from tts_corpus.files import PARTIAL_SUFFIX
 from tts_corpus.format import arrow
+from tts_corpus.format.columns import Column
 from tts_corpus.format.manifest import Shard
+from tts_corpus.format.parquet import read_rows
 from tts_corpus.hashing import has_digest
 
 RECEIPT_SUFFIX = ".receipt"
@@ -49,7 +51,7 @@ class KnownShard:
         """Lets the next run keep this shard if this one is killed."""
         record = [vars(self.shard), self.sound_keys.tobytes().hex(), self.num_frames.tolist()]
         partial = self.location.with_suffix(f".{os.getpid()}{PARTIAL_SUFFIX}")
-        partial.write_text(json.dumps(record))
+        partial.write_bytes(json.dumps(record).encode())
         partial.replace(self.location.with_suffix(RECEIPT_SUFFIX))
 
 
@@ -93,10 +95,10 @@ class Reusable:
 
 
 class EarlierRows:
-    """Reads the columns ``names`` from older shards, holding one row group at a time."""
+    """Reads these columns from older shards, holding one row group at a time."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names, self._is_whole = list(names), cache(has_digest)
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns, self._is_whole = columns, cache(has_digest)
         self._path, self._start, self._rows = Path(), 0, list[dict[str, Any]]()
 
     def read(self, stored: StoredRow | None) -> arrow.Row | None:
@@ -108,6 +110,6 @@ class EarlierRows:
                 group, start = 0, 0
                 while start + (size := file.metadata.row_group(group).num_rows) <= stored.row:
                     group, start = group + 1, start + size
-                table = file.read_row_group(group, self._names, use_threads=False)
-            self._path, self._start, self._rows = stored.path, start, arrow.rows(table)
+                rows = read_rows(stored.path, file, group, self._columns)
+            self._path, self._start, self._rows = stored.path, start, rows
         return self._rows[stored.row - self._start]

@@ -123,9 +123,7 @@ class Sharder:
         if not work:
             return
         cut_missing([(table, plan.places) for table, plan, _ in work], self._workers)
-        # A lone job is done here before a worker has imported what it needs.
-        in_this_process |= len(work) == 1 and not self._settings.options.scheduler
-        workers = Workers() if in_this_process else self._workers
+        workers = Workers() if in_this_process else self._workers.unless(len(work) == 1)
         with progress.task(title, sum(len(plan.places) for _, plan, _ in work)) as advance:
             for (table, plan, _), result in zip(work, workers.map(run_job, self._jobs(work)), strict=True):
                 rows = table.rows[plan.places]

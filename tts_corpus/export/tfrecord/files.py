@@ -9,6 +9,7 @@ from tts_corpus.errors import CorpusError
 from tts_corpus.export.tfrecord.framing import read_records
 from tts_corpus.export.tfrecord.messages import MismatchError
 from tts_corpus.export.tfrecord.schemas import Arrays, parse
+from tts_corpus.files import is_litter
 from tts_corpus.transcripts.lines import read_lines
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -20,7 +21,7 @@ def find_files(files: Files) -> list[Path]:
     for entry in [files] if isinstance(files, str | os.PathLike) else files:
         path = Path(entry).expanduser()
         if path.is_dir():
-            matches = sorted(path.glob("*.tfrecord*"))
+            matches = sorted(own for own in path.glob("*.tfrecord*") if not is_litter(own.name))
         elif not path.exists():
             matches = sorted(map(Path, glob.glob(str(path), recursive=True)))
         elif path.suffix == ".txt":

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory
+from google.protobuf import descriptor_pb2, message, message_factory
 from numpy.typing import NDArray
 
 Value = TypeVar("Value")
@@ -38,9 +38,8 @@ def _message_classes(*names: str) -> list[Any]:
         for number, (label, kind, field) in enumerate(map(str.split, fields), 1):
             typed = {"type_name": kind} if kind in _MESSAGES else {"type": f"TYPE_{kind.upper()}"}
             add_field(name=field, number=number, label=f"LABEL_{label.upper()}", **typed)
-    pool = descriptor_pool.DescriptorPool()  # Apart from TensorFlow's own definitions.
-    pool.Add(file)
-    return [message_factory.GetMessageClass(pool.FindMessageTypeByName(name)) for name in names]
+    classes = message_factory.GetMessages([file])  # In a pool apart from TensorFlow's own definitions.
+    return [classes[name] for name in names]
 
 
 _SequenceExample, _FeatureList, _FloatList = _message_classes("SequenceExample", "FeatureList", "FloatList")

@@ -75,10 +75,11 @@ def read_tfrecords(
         list(islice(records(path), 1))
     passes = count()
 
-    def one_pass() -> Iterator[Arrays]:
+    def one_pass() -> Iterator[list[Any]]:
         order = np.random.default_rng([seed % 2**64, next(passes)]).permutation(len(paths))
         for place in order if shuffle_buffer else range(len(paths)):
-            yield from records(paths[place])
+            # TensorFlow flattens a dictionary in the order of its sorted keys.
+            yield from ([arrays[key] for key in sorted(signature)] for arrays in records(paths[place]))
 
     tf = require("tensorflow", "tf")
     signature = {

@@ -21,6 +21,7 @@ from tts_corpus.export.task import SPOKEN, ExportTask, warn
 from tts_corpus.export.tfrecord.framing import write_records
 from tts_corpus.export.tfrecord.messages import Feature, encode
 from tts_corpus.export.tfrecord.schemas import T2T_END, T2T_FIRST_BYTE, T2T_RATE
+from tts_corpus.format.arrow import Row
 from tts_corpus.text.vocab import EOS, PAD, Vocab
 
 _GO_EOS = (PAD, "<go>", EOS)
@@ -55,11 +56,12 @@ def _vits(task: ExportTask) -> None:
         )
 
     def records(split: str) -> Iterator[bytes]:
-        for row in task.rows(split, ["token_ids", "speaker_id", "num_frames"], audio=True):
-            ids, wav = row["token_ids"], waveform(row, task.recipe)
+        rows = task.rows(split, ["token_ids", "speaker_id", "num_frames"], audio=True)
+        for row, (wav, spec) in task.with_arrays(partial(_wav_and_spec, task.recipe), rows):
+            ids = row["token_ids"]
             if task.options.blanks:
                 ids = np.insert(ids, np.arange(len(ids) + 1), 0)
-            arrays = {"text": ids, "wav": wav, "spec": task.recipe.linear(wav)[: row["num_frames"]]}
+            arrays = {"text": ids, "wav": wav, "spec": spec}
             features: dict[str, Feature] = {"speaker": row.get("speaker_id", 0)}
             for (key, array), size in zip(arrays.items(), sizes[split], strict=True):
                 stored = array.astype("<i4" if key == "text" else "<f4", copy=False).tobytes()
@@ -68,6 +70,11 @@ def _vits(task: ExportTask) -> None:
             yield encode(features)
 
     _write_splits(task, records)
+
+
+def _wav_and_spec(recipe: Recipe, row: Row) -> tuple[NDArray[Any], NDArray[Any]]:
+    wav = waveform(row, recipe)
+    return wav, recipe.linear(wav)[: row["num_frames"]]
 
 
 def _padded_sizes(task: ExportTask, split: str) -> tuple[int, int, int]:
@@ -163,8 +170,9 @@ def _t2t(task: ExportTask) -> None:
         raise CorpusError("The t2t schema spells out the text, and this corpus has only phones.")
 
     def records(split: str) -> Iterator[bytes]:
-        for row in task.spoken_rows(split):
-            samples, text = pcm16(waveform(row, task.recipe, T2T_RATE)) / 32767, (row[SPOKEN] or "").encode()
+        resampled = partial(waveform, recipe=task.recipe, sample_rate=T2T_RATE)
+        for row, wav in task.with_arrays(resampled, task.spoken_rows(split)):
+            samples, text = pcm16(wav) / 32767, (row[SPOKEN] or "").encode()
             yield encode(
                 {
                     "waveforms": samples,

@@ -2,12 +2,12 @@
 
 import json
 import re
-import shlex
 from collections import defaultdict
 from pathlib import Path
 
 import pyarrow as pa
 
+from tts_corpus import shell
 from tts_corpus.errors import CorpusError
 from tts_corpus.export.task import ExportTask, warn
 from tts_corpus.export.trainers.symbols import checkpoint_text
@@ -17,6 +17,7 @@ from tts_corpus.format import arrow
 
 _SCHEMA = pa.schema({"audio_path": pa.string(), "text": pa.list_(pa.string()), "duration": pa.float64()})
 _BATCH_ROWS = 1000
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"  # Of Arrow's streaming format.
 # F5-TTS makes these changes to every text that it speaks, so training must see them too.
 _AS_AT_INFERENCE = str.maketrans(";“”‘’", ",\"\"''")
 _CHINESE = re.compile("[\u3100-\u9fff]")
@@ -33,7 +34,6 @@ class F5(Trainer):
         self._symbols = set(self._given or " ")
         self._durations: dict[str, list[float]] = defaultdict(list)
         self._waiting: dict[str, list[tuple[str, list[str], float]]] = defaultdict(list)
-        self._writers: dict[str, pa.RecordBatchStreamWriter] = {}
 
     def add(self, clip: ExportedClip) -> None:
         tokens = _tokens(" ".join(self.words(clip).split()).translate(_AS_AT_INFERENCE))
@@ -50,16 +50,15 @@ class F5(Trainer):
     def finish(self) -> str:
         symbols = self._given or [" ", *sorted(self._symbols - {" "})]
         for split, durations in self._durations.items():
-            self._flush(split)
-            self._writers[split].close()
-            (self._folder(split) / "duration.json").write_text(json.dumps({"duration": durations}))
+            self._flush(split, _END_OF_STREAM)
+            (self._folder(split) / "duration.json").write_bytes(json.dumps({"duration": durations}).encode())
             (self._folder(split) / "vocab.txt").write_bytes("".join(f"{one}\n" for one in symbols).encode())
         if not self._given:
             warn(
                 "vocab.txt holds this corpus's own symbols, so it serves only to train from scratch. "
                 "To fine-tune, give the checkpoint's vocab.txt with --vocab."
             )
-        link = shlex.join(["ln", "-sfn", str(self.target), f"data/{self.run_name}_pinyin"])
+        link = shell.link(f"data/{self.run_name}_pinyin", self.target)
         train = ["f5-tts_finetune-cli", "--dataset_name", self.run_name, "--tokenizer", "pinyin"]
         train += ["--finetune"] if self._given else []
         return f"# In the clone of F5-TTS:\n{link}\n{shell_command(train)}"
@@ -68,14 +67,17 @@ class F5(Trainer):
         """F5-TTS trains on all of a folder, so each further split has its own."""
         return self.task.folder if split == self.task.splits[0] else self.task.folder / split
 
-    def _flush(self, split: str) -> None:
-        if split not in self._writers:
-            self._folder(split).mkdir(exist_ok=True)
-            self._writers[split] = pa.ipc.new_stream(str(self._folder(split) / "raw.arrow"), _SCHEMA)
-        if rows := self._waiting.pop(split, None):
-            cells = zip(zip(*rows, strict=True), _SCHEMA.types, strict=True)
-            columns = [arrow.array(list(values), kind) for values, kind in cells]
-            self._writers[split].write_batch(pa.RecordBatch.from_arrays(columns, schema=_SCHEMA))
+    def _flush(self, split: str, end: bytes = b"") -> None:
+        """The file is not kept open: Windows could then neither rename its folder nor remove it."""
+        self._folder(split).mkdir(exist_ok=True)
+        with (self._folder(split) / "raw.arrow").open("ab") as file:
+            if not file.tell():
+                file.write(_SCHEMA.serialize())
+            if rows := self._waiting.pop(split, None):
+                cells = zip(zip(*rows, strict=True), _SCHEMA.types, strict=True)
+                columns = [arrow.array(list(values), kind) for values, kind in cells]
+                file.write(pa.RecordBatch.from_arrays(columns, schema=_SCHEMA).serialize())
+            file.write(end)
 
 
 def _read_vocabulary(path: Path) -> list[str]:

@@ -8,7 +8,6 @@ import gzip
 import io
 import math
 import re
-import shlex
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
@@ -19,6 +18,7 @@ from typing import Any, ClassVar, TextIO
 
 import soundfile
 
+from tts_corpus import shell
 from tts_corpus._version import __version__
 from tts_corpus.errors import ClipError, CorpusError
 from tts_corpus.export.audio import AudioFormat, span
@@ -287,7 +287,7 @@ class Trainer:
 
 def shell_command(*lines: Sequence[object]) -> str:
     """One command over several lines, safe to paste into a shell."""
-    return " \\\n    ".join(shlex.join(map(str, words)) for words in lines)
+    return shell.join_lines(lines)
 
 
 def _count(counts: dict[str, int], keys: Collection[str]) -> None:

@@ -89,13 +89,19 @@ def descriptive_metadata(manifest: Manifest) -> dict[str, Any]:
         "size_categories": [f"{_SIZES[step - 1]}<n<{_SIZES[step]}" if step else "n<1K"],
         "tags": [tag for tag in dict.fromkeys(["audio", "tts-corpus", *map(one_line, card.tags)]) if tag],
     }
-    return {key: value for key, value in metadata.items() if value}
+    return {key: value for key, value in metadata.items() if value} | card.hub_keys
 
 
 def front_matter(metadata: dict[str, Any]) -> str:
     return (
         f"---\n{yaml.dump(metadata, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 20)}---\n"
     )
+
+
+def split_card(card: str) -> tuple[str, str]:
+    """The YAML at the top, if there is any, and the prose."""
+    found = re.match(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", card, re.DOTALL | re.MULTILINE)
+    return (found[1], card[found.end() :]) if found else ("", card)
 
 
 def loading_metadata(manifest: Manifest) -> dict[str, Any]:
@@ -118,9 +124,8 @@ def loading_metadata(manifest: Manifest) -> dict[str, Any]:
 
 def loading_fault(card: str, manifest: Manifest) -> str | None:
     """Why ``load_dataset`` would not get from this card the rows that the manifest describes."""
-    block = re.match(r"---\n(.*?)\n---(\n|$)", card, re.DOTALL)
     try:
-        found = block and yaml.safe_load(block[1])
+        found = yaml.safe_load(split_card(card)[0])
     except (yaml.YAMLError, ValueError, RecursionError):
         found = None
     if not isinstance(found, dict):

@@ -13,11 +13,12 @@ import pyarrow.compute as pc
 from tts_corpus import progress
 from tts_corpus.audio.decode import Samples, decode
 from tts_corpus.corpus.reader import Reader, RowGroup
+from tts_corpus.format import arrow
 from tts_corpus.format.manifest import DEFAULT
 from tts_corpus.hashing import digest_bytes
 from tts_corpus.memo import Memo
 from tts_corpus.text.front_end import FrontEnd, Line
-from tts_corpus.workers import Workers
+from tts_corpus.workers import Workers, reuse_freed_memory
 
 Result = TypeVar("Result")
 
@@ -59,12 +60,13 @@ def read_clips(reader: Reader) -> list[AuditedClip]:
     rows: dict[tuple[str, int], int] = defaultdict(int)
     settings = reader.manifest.settings
     stored = [column.name for column in reader.manifest.columns("default") if column.name == "spoken_text"]
+    between, nothing = arrow.array([_BETWEEN_PHONES, ""], pa.string())  # A plain str would import pandas.
     for table in reader.index_groups([*_COLUMNS, "channels", "audio_digest", *stored]):
         columns = [
-            pc.binary_join(column, _BETWEEN_PHONES) if name == "phones" else column
+            pc.binary_join(column, between) if name == "phones" else column
             for name, column in zip(table.column_names, table.columns, strict=True)
         ]
-        cells = [(c.fill_null("") if c.type == pa.string() else c).to_pylist() for c in columns]
+        cells = [(c.fill_null(nothing) if c.type == pa.string() else c).to_pylist() for c in columns]
         letters = texts = cells[_COLUMNS.index("text")]
         if stored:
             letters = cells.pop()
@@ -88,15 +90,17 @@ class ClipDecoder:
     reader: Reader
     workers: Workers
 
+    def workers_for(self, clips: Sequence[AuditedClip]) -> Workers:
+        return self.workers.unless(sum(clip.seconds for clip in clips) <= _POOL_SECONDS)
+
     def map(
         self, function: Callable[[AuditedClip, Samples], Result], clips: Sequence[AuditedClip], title: str
     ) -> Iterator[list[tuple[AuditedClip, Result]]]:
         """Yield each job's results, in the order of the index."""
         if not clips:
             return
-        workers = self.workers if sum(clip.seconds for clip in clips) > _POOL_SECONDS else Workers()
         with progress.task(title, len(clips)) as advance:
-            for results in workers.map(partial(_run, function), self._jobs(clips)):
+            for results in self.workers_for(clips).map(*self.jobs(function, clips)):
                 yield results
                 advance(len(results))
 
@@ -118,6 +122,12 @@ class ClipDecoder:
             found.update(new)
         return [found[own] for own in keys.values()], len(missing)
 
+    def jobs(
+        self, function: Callable[[AuditedClip, Samples], Result], clips: Sequence[AuditedClip]
+    ) -> tuple[Callable[[_Job], list[tuple[AuditedClip, Result]]], Iterator[_Job]]:
+        """The arguments for ``Workers.map`` or ``Workers.start``."""
+        return partial(_run, function), self._jobs(clips)
+
     def _jobs(self, clips: Sequence[AuditedClip]) -> Iterator[_Job]:
         by_shard: dict[tuple[str, int], dict[int, AuditedClip]] = defaultdict(dict)
         for clip in clips:
@@ -133,6 +143,7 @@ class ClipDecoder:
 
 def _run(function: Callable[[AuditedClip, Samples], Result], job: _Job) -> list[tuple[AuditedClip, Result]]:
     group, clips = job
+    reuse_freed_memory()
     cells, results = group.read(["audio"])["audio"], []
     for clip in clips:
         data = cells[clip.row - group.rows.start]["bytes"].as_py()

@@ -1,11 +1,11 @@
 """What the audit can find. This module is light, so that options are checked before any work starts."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tts_corpus.errors import OptionError
+from tts_corpus.errors import CorpusError, OptionError
 
 ERROR, WARNING = "error", "warning"
 
@@ -19,6 +19,8 @@ class Check(NamedTuple):
 CHECKS = {
     "silent": Check("Silent", "dBFS", 13),
     "text_mismatch": Check("Text does not match", "deviations", 6),
+    "pronunciation": Check("Pronunciation", "clips", 5),
+    "cut_off": Check("Cut off", "dB", 5),
     "clipped": Check("Clipped", "% of samples", 4),
     "duplicate_audio": Check("Duplicate audio", "similarity", 4),
     "split_leak": Check("In two splits", "clips", 4),
@@ -40,7 +42,10 @@ CHECKS = {
 class Finding:
     """``place`` is the clip's row in the index. ``excess`` is how many times over its limit the clip is.
 
-    ``span`` is where in the clip to listen, in seconds.
+    ``span`` is where in the clip to listen, in seconds. ``word`` is the suspect word, as the start and end
+    of a slice of the clip's text. ``heard`` is what a recogniser heard. ``twin`` is the place of the clip
+    that this one repeats. A finding about a word's pronunciation stands on one clip: ``others`` holds the
+    places of the other clips in which the word fits badly, and ``lexicon`` a line for --lexicon to edit.
     """
 
     place: int
@@ -50,6 +55,16 @@ class Finding:
     severity: str = WARNING
     excess: float = 1.0
     span: tuple[float, float] | None = None
+    word: tuple[int, int] | None = None
+    heard: str | None = None
+    twin: int | None = None
+    others: tuple[int, ...] = ()
+    lexicon: str | None = None
+    own_unit: str | None = None  # That of ``value``, where it is not the check's.
+
+    @property
+    def unit(self) -> str:
+        return self.own_unit or CHECKS[self.check].unit
 
     @property
     def order(self) -> tuple[bool, float, int]:
@@ -58,7 +73,7 @@ class Finding:
         return self.severity != ERROR, -harm, self.place
 
 
-def read_gate(options: Iterable[str], *, text_check: bool) -> frozenset[str]:
+def read_gate(options: Iterable[str], *, text_check: bool, asr: bool = False) -> frozenset[str]:
     """The severities and checks that --fail-on names. Raises OptionError for one that could never fail."""
     names = {name.strip().lower().replace("-", "_") for option in options for name in option.split(",")}
     if unknown := sorted(names - {ERROR, WARNING, "any", *CHECKS}):
@@ -66,6 +81,16 @@ def read_gate(options: Iterable[str], *, text_check: bool) -> frozenset[str]:
             f"--fail-on does not know {unknown[0]!r}. It takes error, warning (or any), or checks: "
             f"{', '.join(CHECKS)}."
         )
-    if "text_mismatch" in names and not text_check:
-        raise OptionError("--fail-on text_mismatch needs the text check. Leave out --no-text-check.")
+    aligners = {"pronunciation"} if asr else {"text_mismatch", "pronunciation"}
+    if not text_check and (needing := sorted(names & aligners)):
+        raise OptionError(f"--fail-on {needing[0]} needs the text check. Leave out --no-text-check.")
     return frozenset(names | {ERROR, WARNING} if names & {WARNING, "any"} else names)
+
+
+def enforce_gate(gate: frozenset[str], findings: Iterable[Mapping[str, Any]]) -> None:
+    """Raises CorpusError if one of ``findings``, as --json prints them, matches the gate."""
+    if failing := [finding for finding in findings if gate & {finding["check"], finding["severity"]}]:
+        raise CorpusError(
+            f"--fail-on matches {len(failing):,} finding{'s' * (len(failing) > 1)}. "
+            f"The worst is {failing[0]['id']}: {failing[0]['detail']}"
+        )

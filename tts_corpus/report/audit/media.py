@@ -2,9 +2,10 @@
 
 import base64
 import io
+import json
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,10 +16,12 @@ from tts_corpus.audio.decode import Samples, resample
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.report.audit.clips import AuditedClip
 from tts_corpus.report.audit.fitting import TextFitter
+from tts_corpus.text.marks import is_mark
 
 Token = tuple[float, float, str]
 
 LONGEST_SECONDS = 20
+_MOST_STRETCHES = 3
 _MP3_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 _COLUMNS, _SHADES, _RANGE_DB = 640, 24, 90
 _COLOURS = ((8, 8, 24), (52, 20, 100), (150, 44, 128), (238, 96, 94), (254, 190, 130), (252, 252, 200))
@@ -34,29 +37,49 @@ class Media:
     picture: str
     tokens: list[Token]
 
+    @property
+    def size(self) -> int:
+        """About its bytes in the page."""
+        return len(self.audio) + len(self.picture) + len(json.dumps(self.tokens))
+
+
+def stretches(seconds: float, spans: Sequence[tuple[float, float]]) -> list[float]:
+    """Where the parts start that let each span of a clip so long be heard."""
+    starts: list[float] = []
+    for first, last in spans or [(0.0, 0.0)]:
+        if not any(start <= first and last <= start + LONGEST_SECONDS for start in starts):
+            starts.append(max(0.0, min((first + last - LONGEST_SECONDS) / 2, seconds - LONGEST_SECONDS)))
+    return list(dict.fromkeys(starts))[:_MOST_STRETCHES]
+
 
 @dataclass(frozen=True)
 class MediaMaker:
-    """``focus`` is the time to show of each clip, by place. ``known`` has the corpus's own token times."""
+    """``starts`` has the stretches to show of each clip, by place. ``known`` has the corpus's token times."""
 
-    focus: Mapping[int, float]
+    starts: Mapping[int, list[float]]
     known: Mapping[int, list[Token]]
     fitter: TextFitter | None
 
-    def media(self, clip: AuditedClip, samples: Samples) -> Media:
-        tokens = self.known.get(clip.place, [])
-        if not tokens and self.fitter and (found := self.fitter.align(clip, samples)):
-            tokens = list(found.words if self.fitter.maker.letters else found.phones)
-        start = max(0.0, min(self.focus[clip.place] - LONGEST_SECONDS / 2, clip.seconds - LONGEST_SECONDS))
-        part = samples[round(start * clip.sample_rate) :][: LONGEST_SECONDS * clip.sample_rate]
-        rate = min(_MP3_RATES, key=lambda rate: abs(rate - clip.sample_rate))
-        part = resample(part, clip.sample_rate, rate)
-        part = np.pad(part, (0, max(0, rate // 10 - len(part))))
-        seconds, file = len(part) / rate, io.BytesIO()
-        soundfile.write(file, part.clip(-1, 1), rate, format="MP3", compression_level=0.6)
-        shown = [(a, b, label) for a, b, label in tokens if start <= (a + b) / 2 <= start + seconds and b > a]
-        audio, picture = (base64.b64encode(data).decode() for data in (file.getvalue(), _picture(part, rate)))
-        return Media(start, seconds, audio, picture, shown)
+    def media(self, clip: AuditedClip, samples: Samples) -> list[Media]:
+        found = self.fitter.align(clip, samples) if self.fitter else None
+        tokens: Sequence[Token] = (found.words or found.phones) if found else self.known.get(clip.place, [])
+        return [_stretch(clip, samples, start, tokens) for start in self.starts[clip.place]]
+
+
+def _stretch(clip: AuditedClip, samples: Samples, start: float, tokens: Sequence[Token]) -> Media:
+    part = samples[round(start * clip.sample_rate) :][: LONGEST_SECONDS * clip.sample_rate]
+    rate = min(_MP3_RATES, key=lambda rate: abs(rate - clip.sample_rate))
+    part = resample(part, clip.sample_rate, rate)
+    part = np.pad(part, (0, max(0, rate // 10 - len(part))))
+    seconds, file = len(part) / rate, io.BytesIO()
+    soundfile.write(file, part.clip(-1, 1), rate, format="MP3", compression_level=0.6)
+    shown = [
+        (round(float(first), 3), round(float(last), 3), label[:40])
+        for first, last, label in tokens
+        if start <= (first + last) / 2 <= start + seconds and last > first and not is_mark(label)
+    ]
+    audio, picture = (base64.b64encode(data).decode() for data in (file.getvalue(), _picture(part, rate)))
+    return Media(float(start), seconds, audio, picture, shown)
 
 
 def _picture(samples: Samples, rate: int) -> bytes:

@@ -1,11 +1,12 @@
 """The report: one HTML file that needs no network. Each of its lists has a budget of bytes."""
 
 import base64
+import gzip
 import hashlib
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
@@ -16,20 +17,21 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from tts_corpus.corpus.reader import Reader
-from tts_corpus.errors import CorpusError
+from tts_corpus import shell
+from tts_corpus.building.review import Review, read_review
 from tts_corpus.files import write_whole
-from tts_corpus.format.manifest import REJECTED
-from tts_corpus.report.audit.clips import AuditedClip
+from tts_corpus.hashing import digest_values
+from tts_corpus.report.audit.cards import Cards, rejections
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
-from tts_corpus.report.audit.media import LONGEST_SECONDS, Media, MediaMaker, Token
+from tts_corpus.report.audit.next_steps import command, correcting_commands
 from tts_corpus.report.audit.norms import Doubles
+from tts_corpus.report.audit.players import choose_media
 from tts_corpus.report.audit.run import Audit
 
-# With the three tables and the earlier exclusions, these come to 23 MB.
-_PLAYER_BYTES, _LIST_BYTES, _TABLE_BYTES, _EXCLUDED_BYTES = 16_000_000, 3_500_000, 500_000, 2_000_000
-_MOST_PLAYERS, _MOST_CLIPS, _MOST_ROWS = 150, 2000, 1000
-_PLAYER_SECONDS = 1500
+# The cards' budget is counted before they are packed. Players get what the packed cards leave of the page's.
+_CARD_BYTES, _PLAIN_BYTES, _PAGE_BYTES, _TABLE_BYTES = 32_000_000, 2_000_000, 22_000_000, 500_000
+_LEAST_PLAYER_BYTES, _MOST_PLAYER_BYTES = 4_000_000, 16_000_000
+_MOST_ROWS = 1000
 
 
 def write_page(audit: Audit, path: Path, name: str) -> None:
@@ -42,6 +44,7 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
         lstrip_blocks=True,
     )
     environment.filters["number"] = "{:,}".format
+    environment.filters["counted"] = lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}"
     environment.globals.update(checks=CHECKS)
     parts: Any = environment.get_template("parts.html").module
     reader, clips = audit.decoder.reader, audit.sounds.clips
@@ -49,19 +52,16 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
     for finding in audit.findings:
         by_clip[finding.place].append(finding)
     flagged = np.isin(np.arange(len(clips)), list(by_clip))
-    listed = list(islice(by_clip.items(), _MOST_CLIPS))
-    media = _media(audit, listed)
-    players = _within(
-        (parts.clip(clips[place], own, media[place]) for place, own in listed[: len(media)]), _PLAYER_BYTES
+    data, left_out = _data(audit, by_clip)
+    media = choose_media(
+        audit, by_clip, max(_LEAST_PLAYER_BYTES, min(_PAGE_BYTES - len(data.encode()), _MOST_PLAYER_BYTES))
     )
-    rest = _within(
-        (parts.clip(clips[place], own, None) for place, own in listed[len(players) :]), _LIST_BYTES
-    )
-    excluded = (r for r in _rejections(reader) if r["reason"] == "excluded")
     speakers = _speakers(audit, flagged)
-    style, script = (
-        (files(__package__) / "templates" / f"page.{k}").read_text("utf-8") for k in ("css", "js")
+    style, *scripts = (
+        (files(__package__) / "templates" / own).read_text("utf-8")
+        for own in ("page.css", "decisions.js", "cards.js", "page.js")
     )
+    script = "\n".join(['"use strict";', *scripts])
     page = environment.get_template("page.html").render(
         name=name,
         audit=audit,
@@ -70,8 +70,9 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
         flagged=len(by_clip),
         errors=sum(own[0].severity == ERROR for own in by_clip.values()),
         counts=Counter(check for own in by_clip.values() for check in {f.check for f in own}),
-        rows=players + rest,
-        players=len(players),
+        grave={finding.check for finding in audit.findings if finding.severity == ERROR},
+        left_out=left_out,
+        lack_players=any(clips[place].id not in media for place in by_clip),
         plots=[
             _histogram("Length", "seconds", np.array([clip.seconds for clip in clips]), flagged),
             _histogram("Loudness", "LUFS", audit.sounds["loudness_lufs"], flagged),
@@ -83,14 +84,44 @@ def write_page(audit: Audit, path: Path, name: str) -> None:
             (parts.symbol(*cells) for cells in islice(_symbols(audit), _MOST_ROWS)), _TABLE_BYTES
         ),
         rejected=_within(
-            (parts.row(list(r.values()), 3) for r in islice(_rejections(reader), _MOST_ROWS)), _TABLE_BYTES
+            (parts.row(list(r.values()), 3) for r in islice(rejections(reader), _MOST_ROWS)), _TABLE_BYTES
         ),
-        excluded=_within((parts.excluded(r) for r in excluded), _EXCLUDED_BYTES),
+        data=data,
+        media=_inert(json.dumps(media, default=vars)),
         style=Markup(style),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    write_whole(path, page.encode())
+    write_whole(path, page.encode(errors="replace"))
+
+
+def _data(audit: Audit, by_clip: Mapping[int, list[Finding]]) -> tuple[Markup, int]:
+    """What the script reads, and how many clips found no room in it. If it is large, it is packed."""
+    reader = audit.decoder.reader
+    folder = Path(reader.location).expanduser()
+    review = read_review(folder)
+    if review.index != reader.manifest.index.xxh3:
+        review = Review()
+    cards, left_out = Cards(reader, audit.sounds.clips, by_clip, review).within(_CARD_BYTES)
+    about = {
+        "corpus": digest_values(str(folder.resolve()) if folder.is_dir() else reader.location.split("@")[0])[
+            :8
+        ],
+        "checks": {name: check.title for name, check in CHECKS.items()},
+        "transcripts": review.transcripts,
+        "commands": correcting_commands(reader),
+        "separator": shell.separator(),
+        "show": command("show", folder if folder.is_dir() else reader.location, "--recording", "clip.wav"),
+    }
+    data = f'{json.dumps(about)[:-1]}, "clips": [{",".join(cards)}]}}'.encode(errors="replace")
+    if len(data) + 5 * data.count(b"<") > _PLAIN_BYTES:
+        data = b'"%s"' % base64.b64encode(gzip.compress(data, 6, mtime=0))
+    return _inert(data.decode()), left_out
+
+
+def _inert(data: str) -> Markup:
+    """JSON that cannot end its script element, whatever its texts say."""
+    return Markup(data.replace("<", "\\u003c"))
 
 
 def _within(pieces: Iterable[Markup], budget: int) -> list[Markup]:
@@ -100,44 +131,6 @@ def _within(pieces: Iterable[Markup], budget: int) -> list[Markup]:
             break
         kept.append(piece)
     return kept
-
-
-def _media(audit: Audit, listed: Sequence[tuple[int, list[Finding]]]) -> dict[int, Media]:
-    clips, worst = audit.sounds.clips, listed[:_MOST_PLAYERS]
-    lengths = np.cumsum([min(clips[place].seconds, LONGEST_SECONDS) for place, _ in worst])
-    focus = {
-        place: sum(own[0].span or ()) / 2
-        for place, own in worst[: int(lengths.searchsorted(_PLAYER_SECONDS))]
-    }
-    chosen = [clips[place] for place in focus]
-    maker = MediaMaker(focus, _known_tokens(audit.decoder.reader, chosen), audit.fitter)
-    made = audit.decoder.map(maker.media, chosen, "Making the report")
-    return {clip.place: media for part in made for clip, media in part}
-
-
-def _known_tokens(reader: Reader, clips: Sequence[AuditedClip]) -> dict[int, list[Token]]:
-    known, first = {}, 0
-    for table in reader.index_groups(["token_ids", "token_ends", "span"]):
-        for clip in clips:
-            if 0 <= clip.place - first < len(table):
-                (row,) = table.slice(clip.place - first, 1).to_pylist()
-                if ends := row["token_ends"]:
-                    starts, labels = [(row["span"] or [0.0])[0], *ends], reader.vocab.decode(row["token_ids"])
-                    known[clip.place] = list(zip(starts, ends, labels, strict=False))
-        first += len(table)
-    return known
-
-
-def _rejections(reader: Reader) -> Iterator[dict[str, str]]:
-    if not reader.manifest.rejected:
-        return
-    with reader.store.fetch([REJECTED])[0].open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                record = json.loads(line)
-                yield {key: str(record[key]) for key in ("line", "id", "reason", "detail")}
-            except (ValueError, KeyError, TypeError) as error:
-                raise CorpusError(f"{REJECTED}, line {number} is damaged. Build again.") from error
 
 
 def _histogram(title: str, unit: str, values: Doubles, flagged: NDArray[np.bool_]) -> dict[str, Any] | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-REVISION = 3  # Raise it whenever the same samples would give other numbers.
+REVISION = 4  # Raise it whenever the same samples would give other numbers.
 
 STEADY_DB = 6
 _FLOOR_DB = -120.0
@@ -18,7 +18,14 @@ _BLOCK_FRAMES = 128
 _KEPT_FRAMES = 2048  # Of a longer clip, only so many spectra are held, evenly spaced.
 _SPEECH_RANGE_DB = 35  # The weakest speech sounds lie about 30 dB below the vowels.
 _SHORTEST_PAUSE_SECONDS = 0.15  # Longer than the closure of a stop.
-_CLIFF_DB = 18
+# The share of a frequency at which a fall to it begins, and the least fall in dB.
+_CLIFF, _SLOPE = (0.88, 18), (0.75, 22)
+AUDIBLE_HERTZ = 15_000  # Above it lie only the low-pass filters of codecs and microphones.
+# A resampler's own filter takes up to a tenth of the band, so a file is narrow only below this share of it.
+FULL_BAND = 0.88
+_SORTED_FRAMES = 128
+_EDGE_SECONDS = 0.01
+_PADDING = 1.5 / 32768  # Samples no larger are digital silence, or its dither.
 _MIRRORED = 0.22  # A correlation. Real speech stays near 0.1; a very regular synthetic voice can pass it.
 _USUAL_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000)
 
@@ -35,7 +42,11 @@ class Signal(NamedTuple):
     swing_db: float  # From the quieter frames to the louder. Speech rises and falls; hum and hiss do not.
     snr_db: float
     clipped_share: float
-    bandwidth_hertz: float
+    clipped_at_seconds: float  # The middle of the second that has the most samples near the peak.
+    bandwidth_hertz: float  # Where the spectrum ends in a cliff, or is mirrored.
+    rolloff_hertz: float  # The same, or where it fades out more gently, as a voice alone sometimes does.
+    start_db: float  # The level at the very start, against ``level_db``.
+    end_db: float
     lead_seconds: float
     trail_seconds: float
     pause_seconds: float  # The longest pause inside the speech.
@@ -55,25 +66,37 @@ def measure(samples: Floats, rate: int) -> tuple[Signal, NDArray[np.int8]]:
 
     # Digital silence is an editor's padding, and says nothing of the room.
     power = spectra @ weights[:, 0]
-    spectra = spectra[power >= min(1e-10, power.max())]
-    ordered = np.sort(spectra, axis=0)
+    if not (sounding := power >= min(1e-10, power.max())).all():
+        spectra, power = spectra[sounding], power[sounding]
+    ordered = np.ascontiguousarray(spectra[:: max(1, len(spectra) // _SORTED_FRAMES)].T)
+    ordered.sort()
+    quiet, loud = ordered[:, ordered.shape[1] // 10], _db(ordered[:, ordered.shape[1] * 19 // 20])
     # Speech leaves each frequency now and then, even with no pause.
     # The lowest tenth of noise's power lies below 0.105 of its mean.
-    noise = float(_db(ordered[len(ordered) // 10] @ weights[:, 0] / 0.105))
-    sounding = _db(spectra @ weights[:, 0])
-    swing = float(level - np.quantile(sounding, 0.1))
+    noise = float(_db(quiet @ weights[:, 0] / 0.105))
+    swing = level - float(_db(np.sort(power)[len(power) // 10]))
     active = levels >= min(max(level - _SPEECH_RANGE_DB, noise + 6), level - STEADY_DB)
 
     start, end, pauses = _pauses(active, step)
     longest = max(pauses, key=lambda pause: pause[1], default=(0.0, 0.0))
     spread, fingerprint = _fingerprint(bands[:, 2:], np.interp(_PRINT_HERTZ, hertz, spectra.mean(axis=0)))
+    clipped = _clipped_share(samples, swing > STEADY_DB)
+    ceiling = _ceiling(loud)
+    bandwidth = min(_band_edge(ceiling, hertz, AUDIBLE_HERTZ, *_CLIFF), _mirror(spectra, power, hertz))
+    start_db, end_db = _edge_levels(samples, rate)
     signal = Signal(
         level_db=level,
         loudness_lufs=_loudness(bands[:, 1], step),
         swing_db=swing,
         snr_db=float(_db(bands[active, 0].mean())) - noise,
-        clipped_share=_clipped_share(samples, swing > STEADY_DB),
-        bandwidth_hertz=min(_cliff(_db(ordered[len(ordered) * 19 // 20]), hertz), _mirror(spectra, hertz)),
+        clipped_share=clipped,
+        clipped_at_seconds=_loudest_second(samples, rate) if clipped else np.nan,
+        bandwidth_hertz=bandwidth,
+        rolloff_hertz=min(
+            bandwidth, _band_edge(ceiling, hertz, min(AUDIBLE_HERTZ, FULL_BAND * rate / 2), *_SLOPE)
+        ),
+        start_db=start_db - level,
+        end_db=end_db - level,
         lead_seconds=start,
         trail_seconds=max(0.0, seconds - end),
         pause_seconds=longest[1],
@@ -115,8 +138,10 @@ def _analyse(frames: Floats, window: Floats, weights: Floats) -> tuple[Floats, F
     bands, spectra = [], []
     for start in range(0, len(frames), _BLOCK_FRAMES):
         block = frames[start : start + _BLOCK_FRAMES]
-        block = (block - (block @ window)[:, None] / window.sum()) * window  # An offset is no sound.
-        power = np.square(np.abs(rfft(block, overwrite_x=True)))
+        block = block * window
+        block -= block.sum(axis=1, keepdims=True) * (window / window.sum())  # An offset is no sound.
+        power = np.abs(rfft(block, overwrite_x=True))
+        power *= power
         bands.append(power @ weights)
         spectra.append(power[-start % stride :: stride].copy())
     return np.concatenate(bands), np.concatenate(spectra)
@@ -141,14 +166,16 @@ def _pauses(active: NDArray[np.bool_], step: float) -> tuple[float, float, list[
 def _clipped_share(samples: Floats, varied: bool) -> float:
     """The share of samples at a ceiling of any height: a clipped take is often turned down later."""
     flat = piled = 0
-    for side in (samples, -samples):
-        if (peak := float(side.max())) < 0.004:  # So few steps of 16-bit audio repeat by chance.
+    for peak, is_high in ((float(samples.max()), np.greater), (float(samples.min()), np.less)):
+        if not is_high(peak, 0) or abs(peak) < 0.004:  # So few steps of 16-bit audio repeat by chance.
             continue
-        at_peak = side >= peak - 1e-5
-        if (at_peak[2:] & at_peak[1:-1] & at_peak[:-2]).any():
-            flat += int(np.count_nonzero(at_peak))
+        places = np.flatnonzero(is_high(samples, 0.4 * peak))
+        heights = samples[places] / np.float32(peak)
+        at_peak = places[heights >= 1 - 1e-5 / abs(peak)]
+        if (at_peak[2:] - at_peak[:-2] == 2).any():
+            flat += len(at_peak)
         # Resampling and codecs ripple a flat top, but leave a heap where higher samples should be rarer.
-        counts = np.histogram(side[side > 0.4 * peak], 12, (0.4 * peak, peak))[0]
+        counts = np.bincount(((heights - 0.4) * 19.999).astype(np.intp), minlength=12)
         heaps = np.flatnonzero(counts > 2 * np.minimum.accumulate(counts) + 50)
         if varied and len(heaps):
             piled += int(counts[heaps[0] :].sum())
@@ -156,36 +183,57 @@ def _clipped_share(samples: Floats, varied: bool) -> float:
     return (flat or (piled if piled > len(samples) / 200 else 0)) / len(samples)
 
 
-def _cliff(spectrum_db: Floats, hertz: NDArray[np.float64]) -> float:
-    """The lowest frequency at which the spectrum falls steeply and for good; else half the sample rate."""
-    smooth = np.convolve(np.pad(spectrum_db, 2, mode="edge"), np.full(5, 0.2), mode="valid")
-    beyond = np.maximum.accumulate(smooth[::-1])[::-1]
-    bins = np.arange(np.searchsorted(hertz, 2500), len(hertz))
-    drops = beyond[(bins * 0.88).astype(int)] - beyond[bins]
-    if not len(bins) or drops.max() < _CLIFF_DB:
-        return float(hertz[-1])
-    foot = bins[drops.argmax()]
-    return float(hertz[np.argmax(beyond <= beyond[foot] + 6)])
+def _loudest_second(samples: Floats, rate: int) -> float:
+    sizes = np.abs(samples)
+    second = np.bincount(np.flatnonzero(sizes >= 0.9 * sizes.max()) // rate).argmax()
+    return min(float(second) + 0.5, len(samples) / rate)
 
 
-def _mirror(spectra: Floats, hertz: NDArray[np.float64]) -> float:
-    """A crude resampler leaves no cliff, but mirrors the spectrum about half the old rate. Find that axis."""
-    loudest = spectra[np.argsort(spectra.sum(axis=1))[-64:]]
-    for rate in _USUAL_RATES:
-        twice, width = round(rate / hertz[1]), round(1500 / hertz[1])
-        if rate / 2 + 1600 > hertz[-1] or len(loudest) < 32:
-            break
-        above = np.arange(twice // 2 + 4, twice // 2 + width)
-        ripples = [np.diff(np.sqrt(_shares(loudest[:, bins])), axis=1) for bins in (above, twice - above)]
-        first, second = (_unit(ripple - ripple.mean(axis=0)) for ripple in ripples)
-        if first @ second > _MIRRORED:
-            return rate / 2
+def _edge_levels(samples: Floats, rate: int) -> tuple[float, float]:
+    """Within any padding. Speech may start at full strength within 20 ms, but takes longer to die away."""
+    size, heard = max(1, round(_EDGE_SECONDS * rate)), np.abs(samples) > _PADDING
+    inner = samples[heard.argmax() : len(samples) - heard[::-1].argmax()]
+    if len(inner) < 3 * size:
+        return _FLOOR_DB, _FLOOR_DB
+    first, last = (_db(own[: 3 * size].reshape(3, size).var(axis=1)) for own in (inner, inner[::-1]))
+    return float(first[:2].min()), float(np.sort(last)[1])
+
+
+def _ceiling(spectrum_db: Floats) -> Floats:
+    """The highest level at each frequency or above."""
+    ends = spectrum_db[[0, 0]], spectrum_db[[-1, -1]]
+    smooth = np.convolve(np.concatenate([ends[0], spectrum_db, ends[1]]), np.full(5, 0.2), mode="valid")
+    return np.maximum.accumulate(smooth[::-1])[::-1].astype(np.float32)
+
+
+def _band_edge(
+    ceiling: Floats, hertz: NDArray[np.float64], top_hertz: float, share: float, fall_db: float
+) -> float:
+    """The frequency at which the spectrum falls for good; else half the sample rate."""
+    low, high = np.searchsorted(hertz, [2500, top_hertz])
+    # A codec's or a resampler's own cliff is often the deepest, and must not hide a lower one.
+    for bins in (np.arange(low, high), np.arange(max(low, high), len(hertz))):
+        drops = ceiling[(bins * share).astype(int)] - ceiling[bins]
+        if len(bins) and drops.max() >= fall_db:
+            return float(hertz[np.argmax(ceiling <= ceiling[bins[drops.argmax()]] + 6)])
     return float(hertz[-1])
 
 
-def _shares(power: Floats) -> Floats:
-    shares: Floats = power / (power.sum(axis=1, keepdims=True) + np.float32(1e-20))
-    return shares
+def _mirror(spectra: Floats, power: Floats, hertz: NDArray[np.float64]) -> float:
+    """A crude resampler leaves no cliff, but mirrors the spectrum about half the old rate. Find that axis."""
+    axes = [rate / 2 for rate in _USUAL_RATES if rate / 2 + 1600 <= hertz[-1]]
+    if not axes or len(spectra) < 32:
+        return float(hertz[-1])
+    twice = np.round(2 * np.array(axes) / hertz[1]).astype(int)[:, None]
+    above = twice // 2 + np.arange(4, round(1500 / hertz[1]))
+    # [side, axis, bin, frame]
+    sizes = np.sqrt(spectra[np.argsort(power)[-64:]].T)[np.stack([above, twice - above])]
+    ripples = np.diff(sizes, axis=2)
+    ripples /= np.sqrt(np.einsum("sabf,sabf->saf", sizes, sizes))[:, :, None] + np.float32(1e-10)
+    ripples -= ripples.mean(axis=3, keepdims=True)
+    products = np.einsum("sabf,tabf->sta", ripples, ripples)
+    is_mirrored = products[0, 1] > _MIRRORED * np.sqrt(products[0, 0] * products[1, 1])
+    return axes[is_mirrored.argmax()] if is_mirrored.any() else float(hertz[-1])
 
 
 def _fingerprint(bands: Floats, spectrum: NDArray[np.float64]) -> tuple[float, NDArray[np.int8]]:
@@ -203,8 +251,3 @@ def _fingerprint(bands: Floats, spectrum: NDArray[np.float64]) -> tuple[float, N
     )
     scaled = [part.ravel() * 127 / (np.abs(part).max() + 1e-20) for part in parts]
     return spread, np.round(np.concatenate(scaled)).astype(np.int8)
-
-
-def _unit(values: Floats) -> Floats:
-    unit: Floats = values.ravel() / (np.linalg.norm(values) + np.float32(1e-20))
-    return unit

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.corpus.reader import Reader
+from tts_corpus.format import arrow
 from tts_corpus.report.audit.clips import AuditedClip
 from tts_corpus.report.audit.findings import Finding
 from tts_corpus.text.vocab import EOS, PAD, UNKNOWN
 
 _FEW_CLIPS = 3
 _MANY_CLIPS = 500  # In fewer, even a q or a capital may turn up only once.
+_COMMON_DIGITS = 20
 _PROSE = frozenset(".,;:!?'\"-()")
 _TONE = re.compile(r"(?<=[^\W\d_])[1-6]\b")
 
@@ -59,21 +61,29 @@ def _uses(reader: Reader) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]
     first, size = 0, len(reader.vocab)
     for table in reader.index_groups(["token_ids"]):
         lists = table["token_ids"].combine_chunks()
-        pairs = np.unique(lists.value_parent_indices().to_numpy() * size + lists.flatten().to_numpy())
+        pairs = np.unique(arrow.numbers(lists.value_parent_indices()) * size + arrow.numbers(lists.flatten()))
         yield first + pairs // size, pairs % size
         first += len(table)
 
 
-def digits(clips: Sequence[AuditedClip], rewritten: bool) -> Iterator[Finding]:
+def digits(clips: Sequence[AuditedClip], rewritten: bool, notes: list[str]) -> Iterator[Finding]:
     """``rewritten`` says that the normaliser writes out numbers, so that only those that it left count."""
     # Pinyin and Jyutping write each syllable's tone as a digit.
     toned = sum(len(_TONE.findall(clip.text)) > 1 for clip in clips) > len(clips) / 2
+    found = []
     for clip in clips:
         said = clip.letters if rewritten else clip.text
         if numbers := re.findall(r"\d+(?:[.,:]\d+)*", _TONE.sub("", said) if toned else said):
             listed = ", ".join(number[:20] for number in numbers[:3])
             detail = f"The text has digits ({listed}), which do not say how they were read. Spell them out."
-            yield Finding(clip.place, "digits", sum(map(str.isdecimal, "".join(numbers))), detail)
+            found.append(Finding(clip.place, "digits", sum(map(str.isdecimal, "".join(numbers))), detail))
+    if len(found) < max(_COMMON_DIGITS, len(clips) / 2):
+        yield from found
+    else:
+        notes.append(
+            f"The texts of {len(found):,} clips have digits, which do not say how they were read, so a voice "
+            "cannot learn them. Spell them out, or build with --normalizer spoken. The clips are not listed."
+        )
 
 
 def unseen_symbols(coverage: SymbolCoverage, clips: Sequence[AuditedClip]) -> Iterator[Finding]:
@@ -98,11 +108,12 @@ def rare_symbols(
     rare = [s for s in scarce if symbols[s] == UNKNOWN or (letters and _is_strange(symbols[s], usual))]
     if num_clips >= _MANY_CLIPS:
         few = [s for s in scarce if totals[s] <= _FEW_CLIPS]
-        if totals[few].sum() <= num_clips / 20:
+        if totals[few].sum() <= num_clips / 100:
             rare = sorted({*rare, *few})
         else:
             notes.append(
-                f"{len(few):,} symbols are in {_FEW_CLIPS} clips or fewer: too many to list their clips."
+                f"{len(few):,} symbols are in {_FEW_CLIPS} clips or fewer ({_named(coverage, few)}), "
+                "so a voice will learn them poorly. Their clips are too many to list."
             )
     for place, own in _by_clip(coverage, rare).items():
         fewest = int(totals[own].min())

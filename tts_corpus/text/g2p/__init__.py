@@ -90,6 +90,7 @@ def phonemize(
         list(prepared.values()),
         key=["g2p", REVISION, as_typed, engine.version(), code],
         title="Finding phones",
+        installed=engine.version,
     )
     results = {
         text: _assemble(ready, answer, lookup, backend)

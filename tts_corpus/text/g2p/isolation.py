@@ -28,9 +28,14 @@ def isolated(
     answer_each: Callable[[Sequence[str]], Iterator[Answer]],
     texts: Sequence[str],
     seconds: float = _SECONDS_FOR_A_TEXT,
+    *,
+    alone: bool = False,
 ) -> list[Answer | None]:
-    """What ``answer_each`` yields for each text, or None where it crashed or took over ``seconds``."""
-    child = _child_of(os.getpid())  # A forked process must not share its parent's pipes.
+    """What ``answer_each`` yields for each text, or None where it crashed or took over ``seconds``.
+
+    ``alone`` takes a new process and ends it afterwards, for work that depends on the library's state.
+    """
+    child = _Child() if alone else _child_of(os.getpid())  # A forked process must not share pipes.
     answers: list[Answer | None] = []
     with child.lock:
         while rest := texts[len(answers) :]:
@@ -44,6 +49,8 @@ def isolated(
             except BaseException:
                 child.stop()  # Or the next caller would get the answers that are still on their way.
                 raise
+    if alone:
+        child.stop()
     return answers
 
 
@@ -58,8 +65,11 @@ class _Child:
     def send(self, request: object) -> None:
         if self._process is None or self._process.poll() is not None:
             self._start()
-        pickle.dump(request, self._process.stdin)
-        self._process.stdin.flush()
+        try:
+            pickle.dump(request, self._process.stdin)
+            self._process.stdin.flush()
+        except OSError as error:  # Windows calls a closed pipe an invalid argument.
+            raise BrokenPipeError from error
 
     def receive(self) -> Any:
         answer = pickle.load(self._process.stdout)
@@ -70,7 +80,7 @@ class _Child:
     def stop(self) -> None:
         if process := self._process:
             self._process = None
-            with suppress(BrokenPipeError), process:
+            with suppress(OSError), process:
                 process.kill()
 
     def _start(self) -> None:
@@ -91,7 +101,11 @@ def _child_of(parent: int) -> _Child:
 def serve() -> None:
     """The child's side. It ends when the parent closes the pipe or is gone."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    with open(os.dup(1), "wb") as pipe, open(os.devnull, "w") as nowhere, suppress(EOFError, BrokenPipeError):
+    with (
+        open(os.dup(1), "wb") as pipe,
+        open(os.devnull, "wb") as nowhere,
+        suppress(EOFError, BrokenPipeError),
+    ):
         os.dup2(nowhere.fileno(), 1)  # What a library prints must not get among the answers.
 
         def reply(answer: object) -> None:

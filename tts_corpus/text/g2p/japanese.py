@@ -41,6 +41,11 @@ def pronounce(texts: Sequence[str], language: str) -> list[list[list[Word]] | No
     return [_pronounce(split_words(text)) for text in texts]
 
 
+def in_kana(text: str) -> str:
+    """The text as it is said, for espeak, which reads no kanji."""
+    return str(require("pyopenjtalk", "japanese").g2p(_readable(text), kana=True))
+
+
 def _pronounce(written: list[Written]) -> list[list[Word]] | None:
     # A space that is not needed would hide from Open JTalk that two runs are one sentence.
     sources = [_readable(word.source) + " " * word.source[-1].isascii() for word in written]

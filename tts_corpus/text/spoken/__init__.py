@@ -7,7 +7,7 @@ as edits, and only edits of a number, a sign or a sure abbreviation are made.
 import logging
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 from tts_corpus.memo import cached_map
 from tts_corpus.text import english
@@ -34,10 +34,11 @@ def spell_out(texts: Sequence[str], language: str | None) -> list[str]:
         return list(texts)
     releases = [english.release(package, "spoken") for package in packages(locale.language)]
     spoken = cached_map(
-        lambda batch: [_spell_text(text, locale) for text in batch],
+        partial(_spell_texts, language or "en"),
         texts,
         key=["spoken", REVISION, english.REVISION, releases, language],
         title="Spelling out numbers",
+        installed=partial(english.releases, packages(locale.language), "spoken"),
     )
     if language is None and spoken != list(texts):
         _warn_once("Text without a language was written out as English. For another, give --language.")
@@ -47,6 +48,11 @@ def spell_out(texts: Sequence[str], language: str | None) -> list[str]:
 @cache
 def _warn_once(message: str) -> None:
     _log.warning("%s", message)
+
+
+def _spell_texts(language: str, texts: Sequence[str]) -> list[str]:
+    locale = locale_of(language)
+    return [_spell_text(text, locale) if locale else text for text in texts]
 
 
 def _spell_text(text: str, locale: Locale) -> str:

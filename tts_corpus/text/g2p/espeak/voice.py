@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import tempfile
 import threading
 import unicodedata
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.extras import require
+from tts_corpus.files import explaining_write_errors
 from tts_corpus.text.languages import language_tag
 
 _LISTING = threading.Lock()  # The library lists its voices in one shared buffer.
@@ -31,7 +33,8 @@ def library() -> Any:
     wrapper.set_library(loader.get_library_path())
     wrapper.set_data_path(loader.get_data_path())
     try:
-        return wrapper()
+        with explaining_write_errors(tempfile.gettempdir()):  # phonemizer loads a copy of the library.
+            return wrapper()
     except RuntimeError as error:
         raise CorpusError(f"espeak-ng did not start: {error}. Reinstall espeakng-loader.") from error
 

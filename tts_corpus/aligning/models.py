@@ -1,0 +1,139 @@
+"""The model of a run: a saved one, with any new speakers added, or one trained on a sample of the clips."""
+
+import json
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tts_corpus import progress
+from tts_corpus.aligning.folder import MODEL
+from tts_corpus.aligning.hearing import Hearing
+from tts_corpus.aligning.jobs import VOICE_CLIPS, SpokenClip, by_speaker, read_voice, training_order
+from tts_corpus.aligning.seeding import seed_model
+from tts_corpus.aligning.text import differing_settings
+from tts_corpus.alignment.aligner import TRAINING_SECONDS, AcousticModel, train
+from tts_corpus.alignment.aligner.cepstra import Floats, same_voice
+from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH
+from tts_corpus.alignment.record import RECORD
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.text.marks import is_mark
+from tts_corpus.workers import Workers
+
+_ENOUGH_SECONDS = 120
+_log = logging.getLogger(__name__)
+
+
+def saved_model(
+    given: str | os.PathLike[str] | None, folder: Path, record: dict[str, Any]
+) -> tuple[AcousticModel, bool] | None:
+    """The model to reuse, and whether it has been used in this folder before."""
+    path = folder / MODEL if given is None else Path(given).expanduser()
+    path = path / MODEL if path.is_dir() else path
+    if not path.exists():
+        if given is None:
+            return None
+        raise CorpusError(f"There is no model at {path}. Give the {MODEL} that tts-corpus align wrote.")
+    model = AcousticModel.load(path)
+    if path.name == MODEL and (path.parent / RECORD).exists():
+        _check_same_text(path, record)
+    if given is None:
+        return model, True
+    # The folder's copy of the same model also has the speakers that earlier runs added.
+    with suppress(CorpusError, FileNotFoundError):
+        own = AcousticModel.load(folder / MODEL)
+        if np.array_equal(own.means, model.means):
+            return own, True
+    return model, False
+
+
+def _check_same_text(model: Path, record: dict[str, Any]) -> None:
+    path = model.parent / RECORD
+    try:
+        earlier = json.loads(path.read_bytes())
+        differing = differing_settings(earlier, record)
+    except (ValueError, LookupError, TypeError) as error:
+        raise CorpusError(f"{path} is damaged. Align again with --retrain.") from error
+    if differing:
+        was, now = (
+            ", ".join(f"{key} {own[key] or 'unset'}" for key in differing) for own in (earlier, record)
+        )
+        raise OptionError(
+            f"{model} was trained with {was}, and this run has {now}. "
+            "Give the same options as before, or train a new model with --retrain."
+        )
+    for key in ("normalizer", "g2p_version"):
+        if earlier.get(key) != record[key]:
+            _log.warning(
+                "%s was %s and is now %s, so old clips may change.", key, earlier.get(key), record[key]
+            )
+
+
+def trained_model(clips: Sequence[SpokenClip], workers: Workers) -> tuple[AcousticModel | None, Hearing]:
+    """None if no clip can be aligned. The workers go on reading clips while this process trains."""
+    speakers = by_speaker(clips)
+    hearing, sample, seconds = Hearing(training_order(speakers), workers), [], 0.0
+    with progress.task("Reading a sample", None) as advance:
+        for clip in hearing.alignable():
+            sample.append(clip)
+            advance(1)
+            if (seconds := seconds + clip.seconds) >= TRAINING_SECONDS:
+                break
+    if not sample:
+        return None, hearing
+    sampled = Counter(clip.speaker for clip in sample)
+    scarce = {name: own for name, own in speakers.items() if sampled[name] < min(len(own), VOICE_CLIPS)}
+    voices = _voices(scarce, hearing, workers)
+    return train([clip.example() for clip in sample], speakers=voices, start=seed_model(sample)), hearing
+
+
+def reused_model(
+    model: AcousticModel, used_here: bool, clips: Sequence[SpokenClip], workers: Workers
+) -> tuple[AcousticModel, Hearing]:
+    """Known speakers keep their statistics, so that their old clips keep their times."""
+    speakers = by_speaker(clips)
+    unsure = {name: own for name, own in speakers.items() if not (used_here and name in model.speakers)}
+    hearing = Hearing([clip for own in unsure.values() for clip in own[:VOICE_CLIPS]], workers)
+    # In another corpus the same name, or the lack of one, may stand for somebody else.
+    new = {
+        name: voice
+        for name, voice in _voices(unsure, hearing, workers).items()
+        if name not in model.speakers or not same_voice(model.speakers[name], voice)
+    }
+    return replace(model, speakers={**model.speakers, **new}), hearing
+
+
+def _voices(speakers: dict[str, list[SpokenClip]], hearing: Hearing, workers: Workers) -> dict[str, Floats]:
+    jobs = ([*map(hearing.heard, own[:VOICE_CLIPS]), *own[VOICE_CLIPS:]] for own in speakers.values())
+    voices = zip(speakers, workers.map(read_voice, jobs), strict=True)
+    return {name: voice for name, voice in voices if voice is not None}
+
+
+def check_sounds(model: AcousticModel, clips: Sequence[SpokenClip], *, reused: bool) -> None:
+    if model.training_seconds < _ENOUGH_SECONDS:
+        _log.warning(
+            "The model was trained on only %.0f s of audio, so boundaries may be rough. "
+            "Train on a few minutes at least%s.",
+            model.training_seconds,
+            ", with --retrain" if reused else "",
+        )
+    counts: Counter[str] = Counter()
+    for clip in clips:
+        counts.update(map(str.lower, clip.symbols) if isinstance(clip.symbols, str) else clip.symbols)
+    sounds = [sound for sound, _ in counts.most_common() if not is_mark(sound) and sound != UNKNOWN_SPEECH]
+    unknown = [sound for sound in sounds if not model.knows(sound)]
+    listed = " ".join(unknown[:20]) + (" ..." if len(unknown) > 20 else "")
+    if reused and sum(counts[sound] for sound in unknown) > 0.75 * sum(counts[sound] for sound in sounds):
+        raise CorpusError(
+            f"The model knows few of this transcript's sounds; it lacks {listed}. "
+            "Train a new one, with --retrain and without --model."
+        )
+    if unknown:
+        advice = " --retrain would learn them, and move the times of old clips." if reused else ""
+        _log.warning("The model has not learned %s, and aligns them as any speech.%s", listed, advice)

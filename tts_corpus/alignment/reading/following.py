@@ -1,0 +1,176 @@
+"""Following a reading word by word through some stretches of its book: a Viterbi search with a way out.
+
+Besides the words, the path may take "any speech", which scores a fixed amount less than the best sequence of
+any sounds would. Between two sentences that is cheap, and so is passing over a sentence. From anywhere else
+the path must leave the text, and it may come back at any word, which is how it finds retakes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tts_corpus.alignment.aligner.cepstra import Floats
+from tts_corpus.alignment.aligner.model import PAUSE, STATES
+from tts_corpus.alignment.aligner.search import Ints, compiled
+from tts_corpus.alignment.reading.book import Book, Break
+from tts_corpus.alignment.reading.pauses import stretches
+
+# What a frame is, where it is in no word.
+IN_PAUSE, UNWRITTEN = -1, -2
+NEVER = np.float32(-1e9)
+
+# Each cost is what so many frames of a wrong text lose against the right one.
+_PAUSE_COST, _ASIDE_COST, _SKIP_COST, _UNPAUSED_COST = 2, 6, 8, 12
+_LEAVE_AT_SENTENCE, _LEAVE_INSIDE = 12, 25
+_REAL_PAUSE = 8  # Frames.
+_STAY, _NEXT, _ARC, _RETURN = range(4)
+
+
+class Trail(NamedTuple):
+    """For each frame: its word or one of the two marks, its state in the model, and its score."""
+
+    words: NDArray[np.int32]
+    states: NDArray[np.int32]
+    fits: Floats
+
+
+class _Network(NamedTuple):
+    """State s is reached from itself, from s - 1 at ``enter[s]``, and by the arcs and doors that lead to it.
+
+    The path leaves the text from the states ``exits`` and comes back into ``entries``.
+    """
+
+    columns: NDArray[np.uint32]
+    enter: Floats
+    arc_from: NDArray[np.uint32]
+    arc_to: NDArray[np.uint32]
+    arc_gains: Floats
+    exits: NDArray[np.uint32]
+    exit_gains: Floats
+    entries: NDArray[np.uint32]
+    entry_gains: Floats
+
+
+def follow(fits: Floats, states: Ints, book: Book, words: Ints, gap: float, any_speech: float) -> Trail:
+    """The likeliest path through ``words``, which are in order and may have holes.
+
+    ``fits`` is [frames, model states], and ``states`` is [sounds, 3]. A frame of any speech scores
+    ``any_speech``, and ``gap`` is the unit of the costs.
+    """
+    outside, silence = fits.shape[1] + 1, fits[:, PAUSE]
+    # Without a toll for ending where no real pause is, a sentence could shed a last word that fits badly.
+    toll = np.full(len(fits), _UNPAUSED_COST * gap, np.float32)
+    for start, stop in stretches(np.pad(silence > any_speech, _REAL_PAUSE, constant_values=True)).tolist():
+        if stop - start >= _REAL_PAUSE:
+            toll[max(0, start - _REAL_PAUSE) : max(0, stop - _REAL_PAUSE)] = 0
+    # Silence belongs to a pause if one can be had, so that unwritten speech is no longer than it sounds.
+    table = np.column_stack([fits, silence - toll, np.maximum(silence - np.float32(0.05 * gap), any_speech)])
+    network, owners = _network(states, book, words, outside, gap)
+    visited = _search(table.astype(np.float32, copy=False), network)
+    columns = np.append(network.columns, outside)[visited].astype(np.int32)
+    heard = np.append(owners, IN_PAUSE)[visited].astype(np.int32)
+    is_outside = columns == outside
+    heard[is_outside & (fits[:, PAUSE] < any_speech)] = UNWRITTEN
+    columns[columns >= fits.shape[1]] = PAUSE
+    return Trail(heard, columns, fits[np.arange(len(fits)), columns])
+
+
+def _network(states: Ints, book: Book, words: Ints, outside: int, gap: float) -> tuple[_Network, Ints]:
+    """Each word has three states a phone and then a pause. A sentence then has any speech and a pause.
+
+    ``outside`` is the column of any speech, and the one before it is that of a pause between sentences.
+    """
+    counts = np.diff(book.first_phones)[words]
+    opens, closes = book.breaks[words] >= Break.SENTENCE, book.breaks[words + 1] >= Break.SENTENCE
+    sizes = STATES * counts + 1 + 2 * closes
+    firsts = np.cumsum(sizes) - sizes
+    pauses = firsts + STATES * counts
+    owners = np.repeat(words, sizes)
+    within = np.arange(len(owners)) - np.repeat(firsts, sizes)
+    is_phone = within < np.repeat(STATES * counts, sizes)
+    columns = np.full(len(owners), PAUSE)
+    phones = book.phones[book.first_phones[owners[is_phone]] + within[is_phone] // STATES]
+    columns[is_phone] = states[phones, within[is_phone] % STATES]
+    owners[~is_phone] = IN_PAUSE
+    asides = pauses[closes] + 1
+    columns[asides - 1] = columns[asides + 1] = outside - 1
+    columns[asides] = outside
+
+    joined = np.diff(words, prepend=-2) == 1
+    enter = np.zeros(len(columns))
+    enter[pauses[book.breaks[words + 1] <= Break.WORD]] = -_PAUSE_COST * gap
+    enter[asides] = -_ASIDE_COST * gap
+    enter[firsts[~joined]] = NEVER
+    unbroken = np.diff(np.cumsum(~joined)[closes]) == 0
+    arcs = [
+        (pauses[np.flatnonzero(joined) - 1] - 1, firsts[joined], 0),  # No pause between two words.
+        (asides - 1, asides + 1, 0),  # No aside between two sentences.
+        (asides[:-1][unbroken], asides[1:][unbroken], -_SKIP_COST * gap),
+    ]
+    network = _Network(
+        columns.astype(np.uint32),
+        enter.astype(np.float32),
+        np.concatenate([sources for sources, _, _ in arcs]).astype(np.uint32),
+        np.concatenate([targets for _, targets, _ in arcs]).astype(np.uint32),
+        np.concatenate([np.full(len(targets), gain, np.float32) for _, targets, gain in arcs]),
+        pauses.astype(np.uint32),
+        (-gap * np.where(closes, _LEAVE_AT_SENTENCE, _LEAVE_INSIDE)).astype(np.float32),
+        firsts.astype(np.uint32),
+        (-gap * np.where(opens, _LEAVE_AT_SENTENCE, _LEAVE_INSIDE)).astype(np.float32),
+    )
+    return network, owners
+
+
+@compiled
+def _search(table: Floats, net: _Network) -> Ints:
+    """The state of each frame. The path starts and ends outside the text, which is one state more."""
+    frames, size = len(table), len(net.columns)
+    ways = np.empty((frames, size), np.uint8)
+    left_from = np.empty(frames + 1, np.int64)
+    # State s is at index s + 1, so that the first has a state before it.
+    old, new = np.full(size + 1, NEVER), np.full(size + 1, NEVER)
+    outside = np.float32(0)
+    for frame in range(frames + 1):
+        leaving, left_from[frame] = outside, size
+        for door in range(len(net.exits)):
+            # A recording may end with its last sound, and no pause.
+            last = net.exits[door] + 1
+            if frame == frames and old[last - 1] > old[last]:
+                last -= 1
+            if old[last] + net.exit_gains[door] > leaving:
+                leaving, left_from[frame] = old[last] + net.exit_gains[door], last - 1
+        if frame == frames:
+            break
+        way, heard, own, was = ways[frame], table[frame], new[1:], old[1:]
+        for state in range(size):
+            onward = old[state] + net.enter[state]
+            way[state] = _NEXT if onward > was[state] else _STAY
+            own[state] = onward if onward > was[state] else was[state]
+        for arc in range(len(net.arc_to)):
+            if was[net.arc_from[arc]] + net.arc_gains[arc] > own[net.arc_to[arc]]:
+                own[net.arc_to[arc]], way[net.arc_to[arc]] = was[net.arc_from[arc]] + net.arc_gains[arc], _ARC
+        for door in range(len(net.entries)):
+            if outside + net.entry_gains[door] > own[net.entries[door]]:
+                own[net.entries[door]], way[net.entries[door]] = outside + net.entry_gains[door], _RETURN
+        for state in range(size):
+            own[state] += heard[net.columns[state]]
+        outside = leaving + heard[-1]
+        old, new = new, old
+
+    sources = np.zeros(size, np.int64)
+    for arc in range(len(net.arc_to)):
+        sources[net.arc_to[arc]] = net.arc_from[arc]
+    visited = np.empty(frames, np.int64)
+    state = left_from[frames]
+    for frame in range(frames - 1, -1, -1):
+        visited[frame] = state
+        if state == size:
+            state = left_from[frame]
+        elif ways[frame, state] == _RETURN:
+            state = size
+        elif ways[frame, state] == _ARC:
+            state = sources[state]
+        elif ways[frame, state] == _NEXT:
+            state -= 1
+    return visited

@@ -1,0 +1,161 @@
+# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
+"""A numba type for eight float32 in a register, and the compiling of functions that use it.
+
+The vector is LLVM's, which becomes AVX, SSE or NEON as the machine allows. Nothing compiled checks bounds,
+so the Python function in front of each kernel sizes every array.
+"""
+
+import operator
+from contextlib import suppress
+from pathlib import Path
+
+import numba
+import numpy as np
+import xxhash
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+
+Array = NDArray[np.float32]
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    """numba's name for eight float32 in a register."""
+
+
+_lanes = _Lanes("Lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _define(operation, instruction):
+    type_callable(operation)(lambda _: lambda left, right: _lanes if left == right == _lanes else None)
+    lower_builtin(operation, _Lanes, _Lanes)(
+        lambda context, builder, signature, args: getattr(builder, instruction)(*args, flags=["contract"])
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+
+def _address(context, builder, signature, args):
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+
+
+def _shuffle(builder, left, right, order):
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(ir.IntType(32), LANES), order))
+
+
+@intrinsic
+def load(typing, array, at):
+    """The eight values from flat index ``at`` on."""
+    return _lanes(array, types.intp), lambda *call: call[1].load(_address(*call), align=4)
+
+
+@intrinsic
+def store(typing, array, at, value):
+    def emit(context, builder, signature, args):
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, _lanes), emit
+
+
+@intrinsic
+def every(typing, value):
+    """One number in every lane."""
+
+    def emit(context, builder, signature, args):
+        first = builder.insert_element(_VECTOR(None), args[0], ir.IntType(32)(0))
+        return _shuffle(builder, first, first, [0] * LANES)
+
+    return _lanes(types.float32), emit
+
+
+@intrinsic
+def sqrt(typing, value):
+    def emit(context, builder, signature, args):
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v8f32"), args)
+
+    return _lanes(_lanes), emit
+
+
+@intrinsic
+def transpose(typing, source, start, gap, target, place, stride, factor):
+    """Scale the 8 rows at ``start + i * gap``, and store their columns at ``place + i * stride``."""
+
+    def emit(context, builder, signature, args):
+        def row(side, index):
+            array, first, spacing = args[side : side + 3]
+            at = builder.add(first, builder.mul(spacing, spacing.type(index)))
+            return _address(context, builder, types.void(signature.args[side]), [array, at])
+
+        rows = [builder.fmul(builder.load(row(0, index), align=4), args[6]) for index in range(LANES)]
+        for bit in (4, 2, 1):  # Swap the off-diagonal squares of each size.
+            low = [lane + LANES - bit if lane & bit else lane for lane in range(LANES)]
+            high = [lane + bit for lane in low]
+            rows = [
+                _shuffle(builder, rows[index & ~bit], rows[index | bit], high if index & bit else low)
+                for index in range(LANES)
+            ]
+        for index, values in enumerate(rows):
+            builder.store(values, row(3, index), align=4)
+
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp, _lanes), emit
+
+
+@intrinsic
+def rectified(typing, value):
+    """The values, with 0 for each that is negative."""
+
+    def emit(context, builder, signature, args):
+        return builder.select(builder.fcmp_ordered(">", args[0], _VECTOR(None)), args[0], _VECTOR(None))
+
+    return _lanes(_lanes), emit
+
+
+step = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+
+
+@step
+def spread(array, at):
+    return every(array[np.uintp(at)])  # Unsigned, to spare the test for a negative index.
+
+
+@step
+def aligned(rows):
+    """Room for so many vectors, starting on a cache line."""
+    spare = np.empty((rows + 2) * LANES, np.float32)
+    return spare[-(np.intp(spare.ctypes.data) // 4) % (2 * LANES) :]
+
+
+class QuickCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, sig, target_context):
+        """Without first importing all that compiling needs, which costs each process 0.4 s and 60 MB."""
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._load_overload(sig, target_context)
+
+
+def compiled(function, *examples):
+    """``function`` in machine code, for arguments like ``examples``. The code is cached on disk."""
+    # numba renews its cache only when the function's own file changes. The name covers the shared files.
+    shared = b"".join(Path(__file__).with_name(name).read_bytes() for name in ("lanes.py", "fft.py"))
+    function.__qualname__ = f"{function.__name__}_{xxhash.xxh32_hexdigest(shared)}"
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(function)
+    with suppress(RuntimeError, OSError):  # Neither the package's folder nor the user's cache can be written.
+        dispatcher._cache = QuickCache(function)
+    with suppress(OSError):  # The code was compiled, but the disk has no room for it.
+        dispatcher.compile(tuple(map(numba.typeof, examples)))
+    dispatcher.disable_compile()
+    return dispatcher

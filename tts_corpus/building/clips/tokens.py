@@ -1,0 +1,126 @@
+"""Where a build's tokens come from: they are made from the text, or taken as the source brings them."""
+
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import eq
+
+import numpy as np
+import pyarrow as pa
+
+from tts_corpus.alignment.timing import Timing
+from tts_corpus.building.clips.alignment_files import AlignmentFiles
+from tts_corpus.building.clips.spelling import SYMBOLS, spelling, text_settings
+from tts_corpus.building.clips.stage import Stage, each
+from tts_corpus.building.clips.table import ClipTable
+from tts_corpus.building.clips.timings import with_timings
+from tts_corpus.errors import OptionError
+from tts_corpus.format.arrow import Row
+from tts_corpus.memo import computing_on
+from tts_corpus.options.arrays import ArraySpec
+from tts_corpus.options.groups import Options
+from tts_corpus.options.settings import Settings
+from tts_corpus.sources.source import STORED, Source
+from tts_corpus.text.front_end import TextSettings
+from tts_corpus.workers import Workers
+
+_TIMES = pa.list_(pa.float64())
+_TOKENS = {"symbols": SYMBOLS, "phones": SYMBOLS}
+_TIMED_TOKENS = _TOKENS | {"token_ends": _TIMES, "span": _TIMES}
+
+
+@dataclass(frozen=True)
+class MadeTokens:
+    """The text is spelt, and the alignments or the transcript give the times."""
+
+    text: TextSettings
+    settings: Settings
+    files: AlignmentFiles
+    workers: Workers
+
+    def of_clips(self, clips: ClipTable) -> ClipTable:
+        return with_timings(self._spelt(clips, self.text), self.files, self.text, self.settings, self.workers)
+
+    def of_prompts(self, prompts: ClipTable, clips: ClipTable) -> ClipTable:
+        labels = set() if self.text.marks else set(chain.from_iterable(clips.values("symbols")))
+        return self._spelt(prompts, self.text, labels)
+
+    def arrays(self) -> tuple[ArraySpec, ...]:
+        return self.settings.arrays
+
+    def _spelt(self, lines: ClipTable, text: TextSettings, labels: set[str] | None = None) -> ClipTable:
+        with computing_on(self.workers):
+            return spelling(text, labels).run(lines)
+
+
+@dataclass(frozen=True)
+class GivenTokens(MadeTokens):
+    """The source's own tokens, with their times and arrays. No G2P is needed, unless for new prompts."""
+
+    source: Source
+
+    def of_clips(self, clips: ClipTable) -> ClipTable:
+        options = self.settings.options
+        if not clips.has(f"{STORED}token_ends") and (options.trim_pauses or options.drop_empty_tokens):
+            raise OptionError("--trim-pauses and --drop-empty-tokens need durations. Give --alignments.")
+        return self._taken(clips, _TIMED_TOKENS)
+
+    def of_prompts(self, prompts: ClipTable, clips: ClipTable) -> ClipTable:
+        if f"{STORED}symbols" in prompts.types:
+            return self._taken(prompts, _TOKENS)
+        return super().of_prompts(prompts, clips)
+
+    def arrays(self) -> tuple[ArraySpec, ...]:
+        named = self.settings.arrays
+        return *self.source.arrays(self.settings.recipes[0], {own.name for own in named}), *named
+
+    def _taken(self, lines: ClipTable, writes: dict[str, pa.DataType]) -> ClipTable:
+        reads = [STORED + name for name in _TIMED_TOKENS]
+        with_letters = self._spelt(lines, replace(self.text, marks=False))
+        return Stage("Reading stored tokens", reads, each(self._cells), writes).run(with_letters)
+
+    def _cells(self, line: Row) -> Row:
+        symbols, phones, ends, span = (line[STORED + name] for name in _TIMED_TOKENS)
+        if ends is None or not len(ends):
+            return {"symbols": symbols, "phones": phones}
+        timing = Timing(tuple(symbols), np.array(ends), (span[0], span[1]) if len(span) else None)
+        if self.settings.options.trim_pauses and not timing.span:
+            timing = timing.without_edge_pauses()
+        if self.settings.options.drop_empty_tokens:
+            timing = timing.without_empty_tokens()
+        if self.text.tokens == "phones" and len(timing.tokens) < len(symbols):
+            phones = timing.tokens
+        return {"symbols": timing.tokens, "phones": phones, "token_ends": timing.ends, "span": timing.span}
+
+
+def tokens_for(clips: ClipTable, source: Source | None, settings: Settings, workers: Workers) -> MadeTokens:
+    """``source`` is the build's only one. Its tokens are taken if the texts and options still fit them."""
+    options, files = settings.options, AlignmentFiles(clips, settings)
+    before = source.text_settings if source else None
+    if source and before and _still_hold(before, clips, options):
+        text = replace(
+            before,
+            eos=before.eos if options.eos is None else options.eos,
+            trim_pauses=before.trim_pauses or options.trim_pauses,
+            unknown=options.unknown,
+            speaker_phones=options.speaker_phones,
+        )
+        return GivenTokens(text, settings, files, workers, source)
+    text = text_settings(clips, settings, files) if clips else TextSettings()
+    return MadeTokens(with_stored_lexicon(text, source, options), settings, files, workers)
+
+
+def with_stored_lexicon(text: TextSettings, source: Source | None, options: Options) -> TextSettings:
+    """For phones that are made again by the same back end."""
+    if source and (before := source.text_settings) and not options.lexicon and text.g2p == before.g2p:
+        return replace(text, lexicon=before.lexicon)
+    return text
+
+
+def _still_hold(before: TextSettings, clips: ClipTable, options: Options) -> bool:
+    return (
+        not (options.alignments or options.lexicon)
+        and (options.normalizer, options.language) == (before.normalizer, before.language)
+        and options.tokens in (None, before.tokens)
+        and options.g2p in (None, before.g2p)
+        and all(map(eq, clips.values("text"), clips.values(f"{STORED}text")))
+    )

@@ -1,0 +1,111 @@
+"""What a build leaves for the audit report: each clip's line, and the corrections that it was given.
+
+It names the user's files and holds texts that they took back, so it is hidden and never pushed.
+"""
+
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tts_corpus.building.clips.catalogue import Selection
+from tts_corpus.building.clips.corrections import among
+from tts_corpus.building.clips.intake import Intake
+from tts_corpus.building.clips.table import ClipTable, Places
+from tts_corpus.building.shards.update import Sharded
+from tts_corpus.format import arrow
+from tts_corpus.format.folder import REVIEW
+from tts_corpus.format.manifest import Manifest
+from tts_corpus.sources.source import Origin
+from tts_corpus.transcripts.corrections import KEEP
+
+_MOST_EXCLUDED = 10_000
+
+
+@dataclass(frozen=True)
+class Review:
+    """``index`` is the digest of the index whose rows ``runs`` covers.
+
+    Each run is a place in ``transcripts``, a first line and a number of clips on successive lines. The line
+    is 0 where there are none. ``corrections`` has the text, decision and note of each line of that file.
+    ``originals`` has the source's text, transcript and line for the clips that were corrected or excluded.
+    """
+
+    index: str = ""
+    transcripts: list[str] = field(default_factory=list)
+    runs: list[list[int]] = field(default_factory=list)
+    corrections: dict[str, list[str]] = field(default_factory=dict)
+    originals: dict[str, list[Any]] = field(default_factory=dict)
+
+    def lines(self) -> Iterator[tuple[int, int]]:
+        """The transcript and the line of each row of the index."""
+        for transcript, first, count in self.runs:
+            yield from ((transcript, first and first + step) for step in range(count))
+
+
+def read_review(folder: Path) -> Review:
+    """Empty for a corpus that was downloaded, or built by an older release."""
+    try:
+        return Review(**json.loads((folder / REVIEW).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return Review()
+
+
+def review_record(intake: Intake, selection: Selection, sharded: Sharded, manifest: Manifest) -> str:
+    origins = _Origins(intake)
+    files, lines = origins.of(selection.clips, np.concatenate([plan.places for plan in sharded.plans]))
+    follows = (np.diff(files) == 0) & (np.diff(lines) == (lines[1:] > 0))
+    starts = np.flatnonzero(np.append(True, ~follows))
+    runs = np.stack([files[starts], lines[starts], np.diff(starts, append=len(lines))], axis=1)
+    corrections = {
+        name: [own.text, f"{own.decision} {manifest.fine.get(name, own.mark)}".strip(), own.note]
+        for name, own in intake.corrections.items()
+        if own.text or (own.decision and (own.decision != KEEP or intake.settings.options.exclude))
+    }
+    excluded = [own.id for own in selection.rejected if own.reason == "excluded"][:_MOST_EXCLUDED]
+    originals = {}
+    if corrections or excluded:
+        places = np.flatnonzero(among(intake.lines, [*corrections, *excluded]))
+        clips = arrow.rows(intake.lines.read(["id", "text"], places))
+        for clip, *origin in zip(clips, *origins.of(intake.lines, places), strict=True):
+            originals[clip["id"]] = [clip["text"] or "", *map(int, origin)]
+    return json.dumps(vars(Review(manifest.index.xxh3, origins.names, runs.tolist(), corrections, originals)))
+
+
+def warn_of_lost_decisions(folder: Path, intake: Intake) -> None:
+    """An older file is easily given in place of the newest."""
+    if path := intake.settings.options.corrections:
+        before = read_review(folder).corrections
+        if lost := [name for name in before if name not in intake.corrections]:
+            known = among(intake.lines, lost)
+            if known.any():
+                logging.getLogger(__name__).warning(
+                    "%s lacks %d of the last build's corrections, such as that of %r, so they are undone.",
+                    *(path.name, known.sum(), next(intake.lines.only(known).values("id"))),
+                )
+
+
+class _Origins:
+    """The transcripts of all the sources. A source that has none is named by its layout."""
+
+    def __init__(self, intake: Intake) -> None:
+        self.names: list[str] = []
+        firsts, offsets, before = [], [], 0
+        for (name, source), count in zip(intake.by_name.items(), intake.counts, strict=True):
+            prefix = f"{name}: " * (len(intake.sources) > 1)
+            for first, file, offset in source.origins() or [Origin(0, source.layout, None)]:
+                self.names.append(prefix + file)
+                firsts.append(before + first)
+                offsets.append(-1 if offset is None else offset)
+            before += count
+        self._firsts, self._offsets = np.array(firsts), np.array(offsets)
+
+    def of(self, clips: ClipTable, places: Places) -> tuple[Places, Places]:
+        """For each of those clips, its place in ``names`` and its line."""
+        files = self._firsts.searchsorted(clips.rows[places], "right") - 1
+        lines, offsets = arrow.numbers(clips.column("line"))[places], self._offsets[files]
+        return files, np.where(offsets < 0, 0, lines - offsets)

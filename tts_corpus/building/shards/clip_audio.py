@@ -1,0 +1,66 @@
+"""The audio of one clip, as a shard's job reads it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property, partial
+
+import xxhash
+
+from tts_corpus.audio.decode import Samples, decode_in_bulk, load, resample
+from tts_corpus.audio.splice import Data, pieces
+from tts_corpus.format.arrow import Row
+from tts_corpus.sources.references import reference_of
+
+Opener = Callable[[], AbstractContextManager[Data]]
+
+_HELD_BYTES, _HELD_SECONDS = 16 << 20, 60
+
+
+class ClipAudio:
+    """A short clip is read and decoded at most once. A long one is streamed from its file for each use.
+
+    Both methods raise ClipError for audio that cannot be read, and CorpusError if it has changed.
+    """
+
+    def __init__(self, clip: Row) -> None:
+        self._clip, self._resampled = clip, dict[int, Samples]()
+
+    def samples(self, sample_rate: int) -> Samples:
+        if sample_rate not in self._resampled and self._is_long:
+            self._resampled.clear()
+            with _unchanged(self._clip) as data:
+                self._resampled[sample_rate] = load(data, sample_rate)
+        elif sample_rate not in self._resampled:
+            self._resampled[sample_rate] = resample(*self._decoded, sample_rate)
+        return self._resampled[sample_rate]
+
+    def opener(self) -> Opener:
+        """What gives the bytes when they are to be written. It holds no samples."""
+        if not self._is_long:
+            data = self._bytes
+            return lambda: nullcontext(data)
+        with reference_of(self._clip).opened():  # Now, while the clip can still be rejected.
+            return partial(_unchanged, self._clip)
+
+    @property
+    def _is_long(self) -> bool:
+        return bool(self._clip["audio_bytes"] > _HELD_BYTES or self._clip["seconds"] > _HELD_SECONDS)
+
+    @cached_property
+    def _bytes(self) -> bytes:
+        return reference_of(self._clip).read_unchanged(self._clip["audio_digest"])
+
+    @cached_property
+    def _decoded(self) -> tuple[Samples, int]:
+        return decode_in_bulk(self._bytes)
+
+
+@contextmanager
+def _unchanged(clip: Row) -> Iterator[Data]:
+    reference, hasher = reference_of(clip), xxhash.xxh3_128()
+    with reference.opened() as data:
+        for piece in pieces(data):
+            hasher.update(piece)
+        if hasher.hexdigest() != clip["audio_digest"]:
+            raise reference.moved("changed")
+        yield data

@@ -1,0 +1,77 @@
+"""The cut command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tts_corpus.cli import output
+from tts_corpus.cli.flags import Json, with_options
+from tts_corpus.options.cutting import CutOptions
+
+app = typer.Typer()
+
+_REASONS = {
+    "not_in_text": "speech or sound that the text lacks",
+    "doubtful": "sentences that may be misread",
+    "partly_read": "false starts and broken sentences",
+    "retake": "other takes of kept sentences",
+    "no_pause": "sentences with no pause to cut at",
+    "too_short": "short sentences with no neighbour",
+    "removed": "lines that you deleted",
+}
+
+
+@app.command()
+@with_options(CutOptions)
+def cut(
+    recordings: Annotated[
+        list[Path], typer.Argument(metavar="RECORDING...", help="Audio files, or folders of them.")
+    ],
+    target: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for metadata.csv.")
+    ],
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Find the sentences of long recordings, and list them as clips.
+
+    It takes the text from a book, a script or subtitles, and needs no model for that. It writes a transcript
+    with each clip's start and end, and copies no audio. Run it again to add recordings to the same folder.
+    """
+    from tts_corpus.cutting import run
+    from tts_corpus.cutting.folder import TRANSCRIPT, UNUSED
+
+    done = run.cut(recordings, target, **options)
+    if as_json:
+        output.say_json(done)
+        return
+    share = done["kept_seconds"] / done["seconds"]
+    earlier = f" ({done['reused']:,} cut before)" if done["reused"] else ""
+    output.say(f"Listed {output.count(done['clips'], 'clip')} in {target / TRANSCRIPT}")
+    rows = [
+        ("in", f"{_hours(done['seconds'])} in {output.count(done['recordings'], 'recording')}{earlier}"),
+        ("kept", f"{_hours(done['kept_seconds'])}, which is {share:.0%}"),
+        ("language", done["language"]),
+    ]
+    if done["transcribed"]:
+        rows.append(
+            ("text", f"machine-made for {output.count(done['transcribed'], 'recording')}; read it over")
+        )
+    output.say_table(rows, indent="  ")
+    left = [(_length(seconds), _REASONS[reason]) for reason, seconds in done["unused_seconds"].items()]
+    if done["unused_characters"]:
+        left.append((output.count(done["unused_characters"], "character"), "text that is in no clip"))
+    if left:
+        output.say(f"Left out, and listed in {target / UNUSED}")
+        output.say_table(left, indent="  ")
+    output.say("Next:")
+    output.say("  " + output.command("build", target, "-o", "out"))
+
+
+def _length(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds / 60:,.1f} minutes"
+
+
+def _hours(seconds: float) -> str:
+    return f"{seconds / 3600:,.2f} hours" + (f" ({_length(seconds)})" if seconds < 3600 else "")

@@ -1,0 +1,177 @@
+"""Training a model on the recordings with no labels: find what is sure, learn from it, and look again."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tts_corpus import progress
+from tts_corpus.alignment.aligner import AcousticModel, Features, TranscribedAudio, train
+from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS, Floats, measure_voice, observations
+from tts_corpus.alignment.reading.book import Book, Break
+from tts_corpus.alignment.reading.listening import Contrast, Listener
+from tts_corpus.alignment.reading.locating import chain
+from tts_corpus.alignment.reading.takes import Take, takes_of
+from tts_corpus.cutting.parts import Part
+from tts_corpus.files import write_whole
+from tts_corpus.workers import Workers
+
+# Lengths are in frames of 10 ms.
+_SAMPLE, _EXCERPT = 150_000, 15_000
+# The share of the sample that each round hears. A poor model needs only enough to become a fair one.
+_ROUNDS = (0.4, 0.4, 1.0)
+_EXAMPLE, _EDGE = 600, 15
+_MOST_MISFIT = 0.5
+_VOICE_PRIOR = 500  # A voice is measured as if it had this much of the speech of all the recordings.
+# Synthetic speech fills the training set up to this, so that a model cannot learn a few sentences by heart.
+_LEAST_SECONDS = 300
+_MOST_SLACK = 0.25
+
+
+class Learned(NamedTuple):
+    """``voice`` and ``contrast`` are those of the whole sample, for recordings too short for their own."""
+
+    model: AcousticModel
+    voice: Floats
+    contrast: Contrast | None = None
+    slack: float = 0.0
+
+    def save(self, path: Path) -> None:
+        self.model.save(path.with_suffix(".model"))
+        np.savez(data := io.BytesIO(), voice=self.voice, contrast=np.array(self.contrast), slack=self.slack)
+        write_whole(path, data.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> "Learned":
+        model = AcousticModel.load(path.with_suffix(".model"))
+        with np.load(path) as stored:
+            return cls(model, stored["voice"], Contrast(*stored["contrast"].tolist()), float(stored["slack"]))
+
+    def listener(self, book: Book, sound: Features, levels: Floats) -> Listener:
+        observed = observations(sound, self.voice_of(sound))
+        return Listener(self.model, book, observed, sound.loud, levels, self.slack)
+
+    def voice_of(self, sound: Features) -> Floats:
+        share = float(sound.loud.sum() / (sound.loud.sum() + _VOICE_PRIOR))
+        return share * measure_voice([sound]) + (1 - share) * self.voice if share else self.voice
+
+
+@dataclass(frozen=True)
+class _Excerpt:
+    name: str
+    book: Book
+    sound: Features
+    levels: Floats
+
+
+def learn(
+    parts: Sequence[tuple[Part, Book]], synthetic: Sequence[TranscribedAudio], workers: Workers
+) -> Learned | None:
+    """None if no speech of the sample can be found in its text."""
+    if not (excerpts := _sample(parts)) or not synthetic:
+        return None
+    with progress.task("Learning the voice", 1 + len(_ROUNDS)) as advance, progress.hidden():
+        learned = Learned(train(synthetic), measure_voice(own.sound for own in excerpts), slack=_MOST_SLACK)
+        voices = {own.name: learned.voice_of(own.sound) for own in excerpts}
+        advance(1)
+        for share in _ROUNDS:
+            some = max(2, round(share * _SAMPLE / np.mean([len(own.levels) for own in excerpts])))
+            found = _gather(learned, excerpts[:some], workers) or _gather(learned, excerpts[some:], workers)
+            if not found:
+                return None
+            examples = [example for own, _ in found for example in own]
+            model = train(_filled(examples, synthetic), speakers=voices, start=learned.model)
+            contrast = Contrast(*np.median([own for _, own in found], axis=0).tolist())
+            lack = max(0, 1 - sum(own.features.seconds for own in examples) / _LEAST_SECONDS)
+            learned = Learned(model, learned.voice, contrast, _MOST_SLACK * lack**2)
+            advance(1)
+    return learned
+
+
+def _sample(parts: Sequence[tuple[Part, Book]]) -> list[_Excerpt]:
+    """Excerpts in random order, in which the parts take turns, so that every reader is among them."""
+    spans = [
+        (turn, chance, part, book, span)
+        for (part, book), chance in zip(parts, np.random.default_rng(0).random(len(parts)), strict=True)
+        for turn, span in enumerate(_excerpts_of(part))
+    ]
+    excerpts, frames = list[_Excerpt](), 0
+    for _, _, part, book, span in sorted(spans, key=lambda own: own[:2]):
+        if frames >= _SAMPLE:
+            break
+        sound, levels = part.read()
+        if sound.loud[span].any():
+            excerpts.append(
+                _Excerpt(f"excerpt {len(excerpts)}", book, _between(sound, span), levels[span].copy())
+            )
+            frames += span.stop - span.start
+    return excerpts
+
+
+def _excerpts_of(part: Part) -> list[slice]:
+    """The last comes first, since a recording most often opens with speech that is not in its text."""
+    count = max(1, round((part.stop - part.start) / _EXCERPT))
+    edges = np.linspace(part.own.start, part.own.stop, count + 1).astype(int).tolist()
+    return [slice(*span) for span in pairwise(edges)][::-1]
+
+
+def _between(sound: Features, span: slice) -> Features:
+    return Features(
+        sound.cepstra[span].copy(), sound.loud[span].copy(), (span.stop - span.start) * FRAME_SECONDS
+    )
+
+
+def _gather(
+    learned: Learned, excerpts: Sequence[_Excerpt], workers: Workers
+) -> list[tuple[list[TranscribedAudio], Contrast]]:
+    return [own for own in workers.map(_sure_examples, ((learned, own) for own in excerpts)) if own]
+
+
+def _sure_examples(job: tuple[Learned, _Excerpt]) -> tuple[list[TranscribedAudio], Contrast] | None:
+    learned, excerpt = job
+    listener = learned.listener(excerpt.book, excerpt.sound, excerpt.levels)
+    if not (anchors := chain(listener.probes())):
+        return None
+    hearing, contrast = listener.hear([anchors])
+    examples = []
+    for take in takes_of(hearing, excerpt.levels, excerpt.book):
+        for low, high in pairwise(_example_edges(take, excerpt.book)):
+            before = take.ends[low - 1] if low else take.before
+            after = take.starts[high] if high < len(take) else take.after
+            span = slice(max(before, take.starts[low] - _EDGE), min(after, take.ends[high - 1] + _EDGE))
+            sound = _between(excerpt.sound, span)
+            if hearing.misfits[span].mean() < _MOST_MISFIT and sound.loud.any():
+                script = excerpt.book.script(take.first + low, take.first + high)
+                examples.append(TranscribedAudio(sound, script, excerpt.name))
+    return (examples, contrast) if examples else None
+
+
+def _example_edges(take: Take, book: Book) -> list[int]:
+    """Between sentences, and inside a long one wherever there is room."""
+    edges = [0]
+    for place in range(1, len(take)):
+        length, has_pause = (
+            take.starts[place] - take.starts[edges[-1]],
+            take.starts[place] > take.ends[place - 1],
+        )
+        if book.breaks[take.first + place] >= Break.SENTENCE or length > _EXAMPLE * (1 if has_pause else 2):
+            edges.append(place)
+    return [*edges, len(take)]
+
+
+def _filled(
+    examples: list[TranscribedAudio], synthetic: Sequence[TranscribedAudio]
+) -> list[TranscribedAudio]:
+    """With synthetic examples where there is little speech, and for the sounds that it lacks."""
+    seconds = sum(example.features.seconds for example in examples)
+    known, filled = {sound for example in examples for sound in example.script.sounds}, list(examples)
+    for example in synthetic:
+        if seconds < _LEAST_SECONDS or not known.issuperset(example.script.sounds):
+            filled.append(example)
+            known.update(example.script.sounds)
+            seconds += example.features.seconds
+    return filled

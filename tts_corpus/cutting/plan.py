@@ -1,0 +1,96 @@
+"""Which recordings of a run need cutting, given what its folder already holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from tts_corpus.cutting import inputs
+from tts_corpus.cutting.folder import CutFolder, CutRecording
+from tts_corpus.cutting.texts.passages import Prose
+from tts_corpus.errors import CorpusError
+from tts_corpus.hashing import digest_file, digest_values
+from tts_corpus.options.cutting import CutOptions
+from tts_corpus.text.g2p import read_lexicon
+from tts_corpus.text.languages import language_tag
+
+# With more speech than a spoken notice outside its text, a recording may gain from any change of that text.
+_LONGEST_NOTICE = 60
+
+
+@dataclass
+class LongRecording:
+    """``name`` and ``text`` are paths from the folder. ``prose`` is None until a recogniser has made it."""
+
+    path: Path
+    name: str
+    digest: str
+    settings: dict[str, Any]
+    text: str
+    prose: Prose | None
+    needs_cutting: bool = True
+    unreadable: Sequence[tuple[int, int]] = ()
+
+
+def plan(files: Sequence[Path], folder: CutFolder, options: CutOptions) -> list[LongRecording]:
+    """Raises CorpusError before any long work: for a text that is missing or bad, and for edits in danger."""
+    read = cache(partial(inputs.read_prose, encoding=options.encoding))
+    settings = {
+        "language": options.language and language_tag(options.language),
+        "speaker": options.speaker,
+        "seconds": [options.min_seconds, options.max_seconds],
+        "lexicon": options.lexicon and digest_values(read_lexicon(options.lexicon)),
+    }
+    recordings = []
+    for path, text in zip(files, _texts(files, options), strict=True):
+        name, asr = folder.name_of(path), None if text else str(options.asr)
+        prose, own_text = (read(text), folder.name_of(text)) if text else (None, name)
+        recordings.append(
+            own := LongRecording(path, name, digest_file(path), settings | {"asr": asr}, own_text, prose)
+        )
+        folder.follow_move(name, own.digest)
+        change = _change(folder.recordings[name], own) if name in folder.recordings else "it is new"
+        own.needs_cutting = change is not None
+        if not change and prose:
+            folder.recordings[name].text = own_text
+        if change and not options.overwrite:
+            folder.refuse_if_edited(name, change)
+    return recordings
+
+
+def _texts(files: Sequence[Path], options: CutOptions) -> list[Path | None]:
+    texts = inputs.find_texts(files, options.text, options.language)
+    if options.asr:
+        return texts
+    books = (
+        {}
+        if options.text
+        else {path.parent: path for path, text in zip(files, texts, strict=True) if not text}
+    )
+    beside = {parent: inputs.only_book_beside(path) for parent, path in books.items()}
+    texts = [text or beside.get(path.parent) for path, text in zip(files, texts, strict=True)]
+    if lacking := [path for path, text in zip(files, texts, strict=True) if not text]:
+        others = f", nor have {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
+        raise CorpusError(
+            f"{lacking[0]} has no text{others}. Give the book as --text FILE, put {lacking[0].stem}.txt, "
+            f".srt or .vtt {'in that folder' if options.text else 'beside it'}, "
+            "or transcribe it with --asr MODEL."
+        )
+    return texts
+
+
+def _change(earlier: CutRecording, now: LongRecording) -> str | None:
+    if earlier.digest != now.digest:
+        return "its audio has changed"
+    # Leaving out an option that has no default changes nothing, and nor does naming the detected language.
+    before = earlier.settings | ({"language": earlier.rows[0]["language"]} if earlier.rows else {})
+    if (now.prose is None) != bool(before["asr"]) or any(
+        value not in (None, before[name]) for name, value in now.settings.items()
+    ):
+        return "the options have changed"
+    if now.prose and now.prose.digest != earlier.text_digest:
+        outcome = earlier.outcome
+        if not outcome.passage or outcome.place_in(now.prose) < 0 or outcome.unwritten > _LONGEST_NOTICE:
+            return "its text has changed"
+    return None

@@ -1,0 +1,122 @@
+"""One run of cut: the call, its checks, and its summary."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from tts_corpus.alignment.aligner.cepstra import MAX_SECONDS
+from tts_corpus.cluster import command_workers
+from tts_corpus.cutting.folder import UNUSED, CutFolder, claim_cut_folder
+from tts_corpus.cutting.inputs import find_recordings
+from tts_corpus.cutting.plan import LongRecording, plan
+from tts_corpus.cutting.recordings import cut_recordings, update_unused_texts
+from tts_corpus.errors import CorpusError, OptionError
+from tts_corpus.memo import computing_on
+from tts_corpus.options.cutting import CutOptions
+from tts_corpus.options.parsing import as_dataclass
+from tts_corpus.text.g2p import espeak
+
+_BYTES_WORTH_A_POOL = 1_500_000
+_SHOWN = 3
+
+Location = str | os.PathLike[str]
+
+
+def cut(recordings: Location | Iterable[Location], output: Location, **options: Any) -> dict[str, Any]:
+    """List the sentences of long recordings in ``output``/metadata.csv, and return what --json prints.
+
+    ``recordings`` are audio files or folders of them. ``options`` are the flags of ``tts-corpus cut``, with
+    underscores, such as ``text``, ``language`` and ``max_seconds``; docs/cutting.md lists them. Recordings
+    that ``output`` already has keep their clips. Raises CorpusError if a recording cannot be read or its text
+    is not its own, after saving the clips of the others.
+
+    >>> done = cut("chapter", "clips")
+    >>> done["clips"], done["language"]
+    (10, 'en')
+    """
+    checked = _checked(options)
+    named = [recordings] if isinstance(recordings, str | os.PathLike) else list(recordings)
+    files = find_recordings([Path(own).expanduser() for own in named])
+    # One thread here as in the workers, so that sums are made in the same order whatever --jobs is.
+    with claim_cut_folder(Path(output).expanduser()) as folder, threadpool_limits(1):
+        every = plan(files, folder, checked)
+        faults: list[str] = []
+        if pending := [own for own in every if own.needs_cutting]:
+            is_brief = (
+                not checked.asr and sum(own.path.stat().st_size for own in pending) < _BYTES_WORTH_A_POOL
+            )
+            with (
+                command_workers(
+                    checked.jobs, checked.scheduler, is_brief=is_brief, reads=files[:1], writes=folder.work
+                ) as workers,
+                computing_on(workers),
+            ):
+                faults = cut_recordings(pending, folder, checked, workers)
+        update_unused_texts(every, folder)
+        if folder.recordings:
+            folder.publish()
+        folder.clear_work()
+        _raise_faults(faults, every, folder)
+        return _summary(every, folder)
+
+
+def _checked(given: dict[str, Any]) -> CutOptions:
+    names = [field.name for field in fields(CutOptions)]
+    if foreign := sorted(given.keys() - names):
+        raise OptionError(f"cut has no option {foreign[0]!r}. It takes {', '.join(sorted(names))}.")
+    options: CutOptions = as_dataclass(CutOptions, {k: v for k, v in given.items() if v is not None}, "")
+    if not (0 <= options.min_seconds < options.max_seconds <= MAX_SECONDS):
+        raise OptionError(
+            f"--min-seconds is {options.min_seconds:g} and --max-seconds is {options.max_seconds:g}. "
+            f"The first must be less than the second, and both must lie from 0 to {MAX_SECONDS}."
+        )
+    if options.jobs is not None and options.jobs < 1:
+        raise OptionError(f"jobs is {options.jobs}, but must be above 0.")
+    if options.asr and options.text and not options.text.expanduser().is_dir():
+        raise OptionError("--text gives the words, and --asr is for recordings without them. Keep one.")
+    speaker = " ".join((options.speaker or "").split()) or None
+    if speaker and "|" in speaker:
+        raise OptionError(f"--speaker is {speaker!r}, but a name may not hold a |.")
+    espeak.resolve_language(options.language or "en")  # Also shows at once if the extra is missing.
+    text, lexicon = (own and own.expanduser() for own in (options.text, options.lexicon))
+    return replace(options, speaker=speaker, text=text, lexicon=lexicon)
+
+
+def _raise_faults(faults: Sequence[str], every: Sequence[LongRecording], folder: CutFolder) -> None:
+    clips = sum(len(folder.rows_of(own.name)) for own in every if own.name in folder.recordings)
+    if faults:
+        more = [f"{len(faults) - _SHOWN:,} more recordings failed too."] * (len(faults) > _SHOWN)
+        saved = [f"The other clips are saved in {folder.path}."] * bool(folder.rows)
+        raise CorpusError("\n".join([*faults[:_SHOWN], *more, *saved]))
+    if not clips and any(own.needs_cutting for own in every):
+        raise CorpusError(f"No clip could be cut. {folder.path / UNUSED} has the reasons.")
+
+
+def _summary(every: Sequence[LongRecording], folder: CutFolder) -> dict[str, Any]:
+    """Of this run's recordings, whether they were cut now or before."""
+    names = {own.name for own in every}
+    done = [folder.recordings[own.name] for own in every]
+    rows = [row for own in every for row in folder.rows_of(own.name)]
+    written = {row["id"]: float(row["end"]) - float(row["start"]) for own in done for row in own.rows}
+    seconds, characters = Counter[str](), 0
+    for line in folder.unused():
+        if line.get("audio") in names:
+            seconds[line["reason"]] += line["end"] - line["start"]
+        elif line.get("file") in {own.text for own in done}:
+            characters += len(line["text"])
+    return {
+        "recordings": len(every),
+        "reused": sum(not own.needs_cutting for own in every),
+        "clips": len(rows),
+        "seconds": round(sum(own.outcome.seconds for own in done), 2),
+        "kept_seconds": round(sum(written.get(row["id"], 0) for row in rows), 2),
+        "unused_seconds": {reason: round(own, 2) for reason, own in seconds.most_common()},
+        "unused_characters": characters,
+        "language": next((row["language"] for own in done for row in own.rows[:1]), None),
+        "transcribed": sum(bool(own.settings["asr"]) for own in done),
+    }

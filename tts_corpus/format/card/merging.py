@@ -1,0 +1,95 @@
+"""Keeping what people set in a card on the Hub, when a push brings a new card."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from tts_corpus.format.card.metadata import split_card
+from tts_corpus.format.card.render import with_repo
+from tts_corpus.format.manifest import CardText
+
+GATE = "extra_gated_"
+_LONG = ("configs", "dataset_info")
+_LICENCE = ("license", "license_name", "license_link")
+# It reads every value as text. The Hub reads YAML 1.2, in which Yes is a word; PyYAML would make it true.
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+@dataclass(frozen=True)
+class Card:
+    """``nodes`` holds each key and value of the YAML as they were typed, and ``values`` what they say."""
+
+    text: str
+    prose: str
+    values: dict[str, Any]
+    nodes: dict[str, tuple[yaml.Node, yaml.Node]]
+
+    @classmethod
+    def parse(cls, text: str) -> "Card":
+        """Raises ValueError if the YAML is not a table."""
+        block, prose = split_card(text)
+        try:
+            root, values = yaml.compose(block, _Loader), yaml.load(block, _Loader) or {}
+        except yaml.YAMLError as error:
+            raise ValueError(" ".join(str(error).split())) from error
+        if not isinstance(values, dict):
+            raise ValueError("it is not a table of keys and values")
+        return cls(
+            text, prose, values, {pair[0].value: pair for pair in root.value} if root and values else {}
+        )
+
+    @property
+    def words(self) -> list[str]:
+        """The prose, without what an editor or the name of the repository changes."""
+        return with_repo(self.prose, None).split()
+
+
+@dataclass(frozen=True)
+class Merge:
+    """``overruled`` names the keys that were set on the Hub and give way to ours."""
+
+    card: Card
+    overruled: list[str]
+
+
+def merge(new: Card, settings: CardText, on_hub: Card, last_built: Card) -> Merge:
+    """``new``, made with ``settings``, plus the keys in which ``on_hub`` differs from ``last_built``.
+
+    What [card] sets and what is measured from the corpus win. A gate's terms never go for being left out.
+    """
+    edited = [key for key, value in on_hub.values.items() if value != last_built.values.get(key)]
+    guessed = {
+        "tags",
+        "task_categories",
+        *(key for key in ("license", "language") if not getattr(settings, key)),
+    }
+    decided = new.values.keys() - guessed
+    if settings.license and on_hub.values.get("license", "unknown") not in (
+        "unknown",
+        new.values.get("license"),
+    ):
+        decided.update(_LICENCE)  # The name and the link are those of another licence.
+    kept = [key for key in on_hub.values if key not in decided and (key in edited or key.startswith(GATE))]
+    nodes = new.nodes | {key: on_hub.nodes[key] for key in kept}
+    if "tags" in edited and "tags" in new.nodes:
+        nodes["tags"] = _with_added_tags(new, on_hub, last_built)
+    card = new if nodes == new.nodes else Card.parse(f"---\n{_yaml(nodes)}---\n{new.prose}")
+    if (card.values, card.prose.strip()) == (on_hub.values, on_hub.prose.strip()):
+        card = on_hub  # Another order of the keys is not worth a commit.
+    changed = (key for key in edited if key != "tags" and card.values.get(key) != on_hub.values[key])
+    return Merge(card, list(changed))
+
+
+def _with_added_tags(new: Card, on_hub: Card, last_built: Card) -> tuple[yaml.Node, yaml.Node]:
+    (key, ours), theirs = new.nodes["tags"], on_hub.nodes["tags"][1]
+    known = [*new.values["tags"], *last_built.values.get("tags", []), ""]
+    listed = theirs.value if isinstance(theirs, yaml.SequenceNode) else [theirs]
+    return key, yaml.SequenceNode(ours.tag, ours.value + [tag for tag in listed if tag.value not in known])
+
+
+def _yaml(nodes: dict[str, tuple[yaml.Node, yaml.Node]]) -> str:
+    """The long lists of shards come last."""
+    pairs = [nodes[key] for key in sorted(nodes, key=lambda key: key in _LONG)]
+    root = yaml.MappingNode("tag:yaml.org,2002:map", pairs)
+    return str(yaml.serialize(root, Dumper=yaml.BaseDumper, allow_unicode=True, width=1 << 20))

@@ -1,0 +1,81 @@
+"""The card that a push sends: the folder's, with what was set on the Hub."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from tts_corpus.corpus.remote import MissingFileError
+from tts_corpus.errors import CorpusError
+from tts_corpus.format.card.merging import GATE, Card, merge
+from tts_corpus.format.card.render import render_card
+from tts_corpus.format.manifest import CARD, CardText, Manifest
+from tts_corpus.hub.repository import Repository
+
+log = logging.getLogger(__name__)
+
+NO_CARD = Card.parse("")
+
+
+def read_card(repository: Repository, revision: str, *, force: bool) -> Card:
+    """With ``force``, a card that cannot be read counts as none."""
+    try:
+        return Card.parse(repository.read(revision, CARD).decode("utf-8-sig"))
+    except ValueError as error:
+        if force:
+            return NO_CARD
+        raise CorpusError(
+            f"The YAML in the {CARD} of {repository.name} cannot be read ({error}), so what it sets would be "
+            "lost. Nothing was pushed. Correct it on the Hub, or replace it with --force."
+        ) from error
+
+
+def continued(
+    new: Card,
+    settings: CardText,
+    on_hub: Card,
+    published: Manifest | None,
+    repository: Repository,
+    commit: str,
+    tags: Sequence[str],
+) -> Card:
+    """The card to put in place of ``on_hub``, which ``commit`` holds. Warns of every edit that it undoes."""
+    last_built = Card.parse(render_card(published)) if published else NO_CARD
+    merged = merge(new, settings, on_hub, last_built)
+    history = f"its history keeps it, at {repository.url}/blob/{commit}/{CARD}"
+    # Another release words the card differently, so a tag has the last word on what a push wrote.
+    if on_hub.words not in ([], new.words, last_built.words) and on_hub.words not in _tagged_words(
+        repository, tags
+    ):
+        log.warning(
+            "The text of the %s of %s was edited on the Hub, and this push replaces it; %s. "
+            "To keep your own text, put it in the description of [card] in corpus.toml.",
+            *(CARD, repository.name, history),
+        )
+    if merged.overruled:
+        log.warning(
+            "This push replaces what was set on the Hub for %s in the %s of %s; %s.",
+            *(", ".join(merged.overruled), CARD, repository.name, history),
+        )
+    dropped = (last_built.values.keys() & on_hub.values.keys()) - new.values.keys()
+    if left_out := sorted(key for key in dropped if key.startswith(GATE)):
+        log.warning(
+            "[card] no longer sets %s. A push never removes a gate's terms: delete them on the Hub.",
+            ", ".join(left_out),
+        )
+    return merged.card
+
+
+def warn_if_ungated(card: Card, repository: Repository) -> None:
+    """For a public repository without a gate."""
+    if any(key.startswith(GATE) for key in card.values):
+        log.warning(
+            "The card has terms for a gate, but %s is public and not gated, so anyone can download it "
+            "without accepting them. Enable access requests at %s/settings.",
+            *(repository.name, repository.url),
+        )
+
+
+def _tagged_words(repository: Repository, tags: Sequence[str]) -> Iterator[list[str]]:
+    for tag in tags:
+        with suppress(MissingFileError):
+            yield read_card(repository, tag, force=True).words

@@ -1,0 +1,1 @@
+"""Speech recognisers, Whisper or CTC. torch and transformers are imported only when one listens."""

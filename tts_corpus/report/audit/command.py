@@ -1,0 +1,59 @@
+"""audit: a corpus in; its findings, its report and its table of scores out."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tts_corpus.cluster import command_workers
+from tts_corpus.corpus.reader import Reader
+from tts_corpus.format.manifest import MANIFEST
+from tts_corpus.options.parsing import validated
+from tts_corpus.recognition.recogniser import Recogniser
+from tts_corpus.report.audit import run
+from tts_corpus.report.audit.findings import enforce_gate, read_gate
+from tts_corpus.report.audit.scores import check_replaceable, write_scores
+from tts_corpus.report.outputs import prepared
+
+
+def audit(
+    corpus: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    scores: str | os.PathLike[str] | None = None,
+    fail_on: str | Iterable[str] = (),
+    text_check: bool = True,
+    asr: str | os.PathLike[str] | None = None,
+    device: str = "cpu",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Any]:
+    """Find the bad clips of a built folder or of org/name[@version], and return what ``--json`` prints.
+
+    ``output`` is the HTML report to write, and ``scores`` a CSV or Parquet file for every measurement of
+    every clip. The other keywords are the flags of ``tts-corpus audit``; docs/audit.md describes them.
+    Raises CorpusError for a damaged corpus, and also, once the files are written, if a finding matches
+    ``fail_on``.
+
+    >>> found = audit("out", "report.html", scores="scores.csv", text_check=False)
+    >>> found["clips"], found["findings"]
+    (20, [])
+    """
+    gate = read_gate(
+        [fail_on] if isinstance(fail_on, str) else fail_on or (), text_check=text_check, asr=bool(asr)
+    )
+    options, reader = validated({"jobs": jobs, "scheduler": scheduler}), Reader(corpus)
+    page = prepared(Path(output), ".html", ".htm") if output else None
+    if table := prepared(Path(scores), ".csv", ".parquet") if scores else None:
+        check_replaceable(table)
+    recogniser = Recogniser(asr, device=device) if asr else None
+    with command_workers(options.jobs, options.scheduler, reads=reader.store.fetch([MANIFEST])) as workers:
+        result = run.audit(reader, text_check=text_check, workers=workers, asr=recogniser)
+        if table:
+            write_scores(result, table)
+        if page:
+            from tts_corpus.report.audit.page import write_page
+
+            write_page(result, page, Path(corpus).resolve().name if Path(corpus).is_dir() else str(corpus))
+    enforce_gate(gate, (found := result.as_json())["findings"])
+    return found

@@ -1,0 +1,76 @@
+"""--scores: every measurement of every clip, as one table."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tts_corpus.errors import OptionError
+from tts_corpus.files import write_whole
+from tts_corpus.report.audit.run import Audit
+from tts_corpus.report.audit.signal import Signal
+
+_LEADING = ("id", "split", "checks")
+_OF_THE_CLIP = ("speaker", "language", "text", "seconds", "sample_rate", "channels")
+# What a spreadsheet would run as a formula. An apostrophe gets one too, so that the rule can be undone.
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|['\t\r\n]")
+
+
+def check_replaceable(path: Path) -> None:
+    """A transcript or a shard has the same suffix, so only an earlier table of scores is overwritten."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    try:
+        if path.suffix.lower() == ".parquet":
+            names = pq.read_schema(path).names
+        else:
+            with path.open("rb") as file:  # A spreadsheet may have saved it with another separator.
+                names = re.findall(r"\w+", file.read(100).decode("ascii", "ignore"))
+    except pa.ArrowException:
+        names = []
+    if tuple(names[: len(_LEADING)]) != _LEADING:
+        raise OptionError(f"{path} exists and is not a table of scores. Give --scores another file name.")
+
+
+def write_scores(audit: Audit, path: Path) -> None:
+    """One row for each clip, in the order of the index. What was not measured is null, or an empty cell."""
+    table = _table(audit)
+    if path.suffix.lower() == ".parquet":
+        pq.write_table(table, file := io.BytesIO())
+        write_whole(path, file.getvalue())
+        return
+    writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(table.column_names)
+    for batch in table.to_batches(4096):
+        writer.writerows(zip(*(map(_cell, column.to_pylist()) for column in batch.columns), strict=True))
+    write_whole(path, text.getvalue().encode("utf-8-sig"))  # Without the mark, Excel guesses a code page.
+
+
+def _table(audit: Audit) -> pa.Table:
+    clips = audit.sounds.clips
+    checks: dict[int, dict[str, None]] = {}
+    for finding in audit.findings:
+        for place in (finding.place, *finding.others):
+            checks.setdefault(place, {})[finding.check] = None
+    columns = {name: [getattr(clip, name) for clip in clips] for name in ("id", "split")}
+    columns["checks"] = [" ".join(checks.get(clip.place, ())) for clip in clips]
+    columns |= {name: [getattr(clip, name) for clip in clips] for name in _OF_THE_CLIP}
+    measured = {name: audit.sounds[name] for name in Signal._fields} | audit.scores
+    measured["level_db"] = audit.sounds.table[:, Signal._fields.index("level_db")]  # Of silent clips too.
+    arrays = {name: pa.array(values) for name, values in columns.items()}
+    for name, own in measured.items():
+        if isinstance(own, list):
+            arrays[name] = pa.array(own, pa.string())
+        else:
+            arrays[name] = pa.array(own, mask=~np.isfinite(own))
+    return pa.table(arrays)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return round(value, 6)
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
