@@ -2,7 +2,7 @@
 
 All three get the same audio, phones and word boundaries, and each is timed as a whole process. Our
 settings were chosen on other Festival sentences in the voices ked and slt, and are the same everywhere.
-viter takes minutes over a long corpus, so it runs on those only with --full.
+The other aligners take minutes over a long corpus, so they run on those only with --full.
 """
 
 import json
@@ -15,6 +15,7 @@ import numpy as np
 import soundfile
 from praatio import textgrid
 
+from benchmarks import align_small
 from benchmarks.harness import COMMAND, DATA, ONE_THREAD, SCRATCH, run, table
 from benchmarks.synthetic import festival_corpus, spanish_corpus, true_times
 from scripts.festival_speech import Span
@@ -115,15 +116,20 @@ def main() -> None:
     table("Agreement with the Montreal Forced Aligner", header, lines)
 
     lines = []
-    slow = ("viter",) if "--full" in sys.argv else ()
+    full = "--full" in sys.argv
     for name, corpus, peers in [
-        ("Festival kal", festival_corpus(["kal"], first=2000, clips=135), ("pocketsphinx", *slow)),
-        ("Festival kal, ked and slt", festival_corpus() if slow else festival_corpus(clips=30), BOTH),
-        ("espeak-ng Spanish, three voices", spanish_corpus(), slow),
+        ("Festival kal", festival_corpus(["kal"], first=2000, clips=135), BOTH if full else ()),
+        (
+            "Festival kal, ked and slt",
+            festival_corpus(clips=150 if full else 30),
+            BOTH if full else ("pocketsphinx",),
+        ),
+        ("espeak-ng Spanish, three voices", spanish_corpus(), ("viter",) if full else ()),
     ]:
         case = Case(name, corpus / "metadata.csv", true_times(corpus), peers)
         lines += rows(name, align_all(case), case.reference)
     table("Error against the synthesiser's own times", header, lines)
+    align_small.main()
 
 
 if __name__ == "__main__":

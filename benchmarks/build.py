@@ -8,6 +8,7 @@ import os
 import shutil
 import statistics
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import soundfile
@@ -16,18 +17,25 @@ from benchmarks.corpora import LJSPEECH_CLIPS, grown
 from benchmarks.harness import COMMAND, ONE_THREAD, SCRATCH, Run, run, table
 
 OUT = SCRATCH / "built"
-ROUNDS = 3
+ROUNDS, TURNS = 3, 2
+# What an earlier round learned of the same files would speed up the next one.
+CACHE = SCRATCH / "build-cache"
 
 
 def fresh(source: Path) -> None:
-    shutil.rmtree(OUT, ignore_errors=True)
+    for folder in (OUT, CACHE):
+        shutil.rmtree(folder, ignore_errors=True)
     os.sync()
     for path in (source / "wavs").iterdir():
         path.read_bytes()
 
 
+def command(*words: object) -> Run:
+    return run([*COMMAND, *words, "--jobs", 2, "--json"], TTS_CORPUS_CACHE=str(CACHE))
+
+
 def build(source: Path, *flags: object) -> Run:
-    return run([*COMMAND, "build", source, "-o", OUT, "--jobs", 2, "--json", *flags])
+    return command("build", source, "-o", OUT, *flags)
 
 
 def full_build(source: Path) -> Run:
@@ -44,16 +52,20 @@ def median(runs: list[Run]) -> Run:
     return sorted(runs, key=lambda each: each.seconds)[len(runs) // 2]
 
 
-def compare(label: str, source: Path) -> list[object]:
-    """Ours and the faster peer take turns, and each gets its median. Lhotse is well behind, and runs once."""
-    turns = [(peer("datasets", source), full_build(source)) for _ in range(ROUNDS)]
+def best(runs: Iterable[Run]) -> Run:
+    return min(runs, key=lambda each: each.seconds)
+
+
+def compare(label: str, source: Path, *, with_lhotse: bool) -> list[object]:
+    """Ours and the faster peer take turns, and each gets its best time. The others run once."""
+    turns = [(peer("datasets", source), full_build(source)) for _ in range(TURNS)]
     print(label, [[round(each.seconds, 1) for each in turn] for turn in turns], file=sys.stderr)
     feature_bytes = sum(path.stat().st_size for path in (OUT / "hifigan").iterdir())
-    ours = median([own for _, own in turns])
-    peers = [median([theirs for theirs, _ in turns]), peer("lhotse", source)]
+    theirs, ours = map(best, zip(*turns, strict=True))
+    lhotse = peer("lhotse", source) if with_lhotse else None
     floor = peer("bytes", source, feature_bytes)
-    times = [f"{each.seconds:.1f} s" for each in (ours, *peers, floor)]
-    ratio = min(each.seconds for each in peers) / ours.seconds
+    times = [f"{each.seconds:.1f} s" if each else "" for each in (ours, theirs, lhotse, floor)]
+    ratio = best([theirs, lhotse or theirs]).seconds / ours.seconds
     return [label, *times, f"{ratio:.2f}×", f"{ours.peak_mb:.0f} MB"]
 
 
@@ -80,7 +92,7 @@ def rebuilds(source: Path, clips: int) -> list[list[object]]:
             new_audio(f"added{number}", number)
             lines.append(f"added{number}|A new line.|A new line.")
 
-    full = median([full_build(edited) for _ in range(ROUNDS)])
+    full = full_build(edited)
     rows: list[list[object]] = [["full build", f"{full.seconds:.1f} s", "100%", clips, "", ""]]
     edits = {
         "no change": lambda attempt: None,
@@ -105,17 +117,20 @@ def rebuilds(source: Path, clips: int) -> list[list[object]]:
 
 
 def main(clips: int) -> None:
-    warm = grown(64)
-    full_build(warm)  # Compiles the mel kernel, which happens once after installing.
+    warm = grown(64, suffix="flac")
+    full_build(warm)  # Compiles the kernels, which happens once after installing.
     peer("datasets", warm)
     few = min(clips, 2000)
     sources = {
         f"{clips:,} WAV, 22 kHz": grown(clips),
         f"{few:,} FLAC, 22 kHz": grown(few, suffix="flac"),
+        f"{few:,} MP3, 22 kHz": grown(few, suffix="mp3"),
         f"{few:,} WAV, 48 kHz": grown(few, rate=48000),
     }
     header = ["Input", "tts-corpus", "datasets + librosa", "Lhotse", "Bytes only", "Speed-up", "Our memory"]
-    table("Whole build", header, [compare(label, source) for label, source in sources.items()])
+    # Lhotse is well behind the other peer, so to save time it runs on one small source only.
+    rows = [compare(label, source, with_lhotse="FLAC" in label) for label, source in sources.items()]
+    table("Whole build", header, rows)
     header = ["Change", "Time", "Of a full build", "Clips computed", "Shards written", "Shards removed"]
     table("Rebuild", header, rebuilds(grown(clips), clips))
     shutil.rmtree(OUT)

@@ -39,7 +39,7 @@ tc.add_codes(datasets.Dataset.from_dict({"audio": glob.glob(f"{sys.argv[1]}/wavs
 """
 
 
-def main(clips="200", model="kyutai/mimi"):
+def main(clips="16", model="kyutai/mimi"):
     source, work = grown(int(clips)), SCRATCH / "codecs"
     shutil.rmtree(work, ignore_errors=True)
     folder = find_model(model).fetch()

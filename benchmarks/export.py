@@ -1,4 +1,4 @@
-"""Speed and memory of exports from a corpus of WAV files: python -m benchmarks.export [CLIPS]"""
+"""Speed and memory of exports from a corpus of WAV files: python -m benchmarks.export [CLIPS [RUNS]]"""
 
 import json
 import shutil
@@ -6,11 +6,10 @@ import sys
 from statistics import median
 
 import tts_corpus as tc
-from benchmarks.corpora import LJSPEECH_CLIPS, grown
+from benchmarks.corpora import grown
 from benchmarks.harness import COMMAND, SCRATCH, run, table
 
 FOLDER = SCRATCH / "export"
-RUNS = 3
 TARGET = 1000
 # What each format has to do to audio at 22,050 Hz.
 FORMATS = {
@@ -20,13 +19,13 @@ FORMATS = {
 }
 
 
-def main(num_clips: int) -> None:
+def main(num_clips: int = 2000, num_runs: int = 1) -> None:
     corpus = SCRATCH / f"export-corpus-{num_clips}"
     seconds = tc.build(grown(num_clips), corpus, g2p="espeak", validation=0.02).seconds
     rows: list[list[object]] = []
     for name, work in FORMATS.items():
         runs = []
-        for _ in range(RUNS):
+        for _ in range(num_runs):
             runs.append(
                 run([*COMMAND, "export", corpus, "-o", FOLDER, "--format", name, "--jobs", 2, "--json"])
             )
@@ -45,11 +44,11 @@ def main(num_clips: int) -> None:
         ]
         rows.append([f"`{name}`", work, *figures, f"{speed:,.0f}×", "yes" if speed >= TARGET else "no"])
     table(
-        f"Exporting {num_clips:,} clips ({seconds / 3600:.1f} hours) with two workers, median of {RUNS} runs",
+        f"Exporting {num_clips:,} clips ({seconds / 3600:.1f} hours) with two workers, median of {num_runs}",
         ["Format", "Audio", "Clips", "Seconds", "CPU s", "Peak MB", "Real time", f"{TARGET:,}× or more"],
         rows,
     )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else LJSPEECH_CLIPS)
+    main(*map(int, sys.argv[1:]))

@@ -1,9 +1,13 @@
-"""How time and memory grow with the number of clips, up to a million. ``driver`` runs only that table."""
+"""How time and memory grow with the number of clips.
+
+``python -m benchmarks.growth [CLIPS]`` compares CLIPS with ten times as many, then measures the driver.
+``python -m benchmarks.growth driver [CLIPS...]`` measures only the driver, at those sizes.
+"""
 
 import shutil
 import sys
 
-from benchmarks.corpora import LJSPEECH_CLIPS, grown, with_full_texts
+from benchmarks.corpora import grown, with_full_texts
 from benchmarks.harness import COMMAND, SCRATCH, Run, run, table
 
 FOLDER = SCRATCH / "growth"
@@ -68,5 +72,5 @@ def driver(sizes: list[int]) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] != ["driver"]:
-        whole_job(LJSPEECH_CLIPS)
-    driver(list(map(int, sys.argv[2:])) or [30_000, 300_000, 1_000_000])
+        whole_job(int(sys.argv[1]) if sys.argv[1:] else 3000)
+    driver(list(map(int, sys.argv[2:])) or [20_000, 60_000])

@@ -1,13 +1,17 @@
 """Loader speed, padding and batch mates beside Lhotse, and the time to plan ten million clips.
 
-Every loader delivers the same token ids and mels at batch size 32, in one process, from a warm page cache.
+Every loader delivers the same token ids and mels at batch size 32, in one process with one maths thread,
+from a warm page cache. Usage: python -m benchmarks.loader [CLIPS]
 """
 
+import os
 import shutil
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
+from importlib import import_module
 
 import datasets
 import lhotse
@@ -18,7 +22,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 import tts_corpus as tc
 from benchmarks.corpora import grown
-from benchmarks.harness import DATA, SCRATCH, table
+from benchmarks.harness import DATA, ONE_THREAD, SCRATCH, table
 
 BATCH_SIZE, RECIPE, ROUNDS = 32, "hifigan", 5
 FRAME_SECONDS = 256 / 22050
@@ -66,9 +70,9 @@ def plain_loader(rows: datasets.Dataset) -> torch.utils.data.DataLoader:
     return torch.utils.data.DataLoader(lists, batch_size=BATCH_SIZE, shuffle=True, collate_fn=collate)
 
 
-def clips_per_second(loader: Iterable) -> float:
+def clips_per_second(make: Callable[[], Iterable]) -> float:
     start = time.perf_counter()
-    return sum(batch["mel"].shape[0] for batch in loader) / (time.perf_counter() - start)
+    return sum(batch["mel"].shape[0] for batch in make()) / (time.perf_counter() - start)
 
 
 def speed(num_clips: int) -> None:
@@ -78,20 +82,25 @@ def speed(num_clips: int) -> None:
     tc.build(grown(num_clips), folder / "corpus", recipes=[RECIPE])
     rows = tc.Corpus(folder / "corpus").load("train", recipe=RECIPE)
     collator = tc.Collator(RECIPE, fields=["token_ids", "mel"])
-    loaders = {
-        "Lhotse, stored features": lhotse_loader(rows, str(folder / "lhotse")),
-        "datasets, nested lists": plain_loader(rows),
-        "to_torch": tc.to_torch(rows, collator, batch_size=BATCH_SIZE),
-        "to_tf_dataset": tc.to_tf_dataset(rows, collator, batch_size=BATCH_SIZE),
+    cuts, lists = lhotse_loader(rows, str(folder / "lhotse")), plain_loader(rows)
+    makers = {
+        "Lhotse, stored features": lambda: cuts,
+        "datasets, nested lists": lambda: lists,
+        "to_torch": cache(lambda: tc.to_torch(rows, collator, batch_size=BATCH_SIZE)),
+        "to_tf_dataset": cache(lambda: tc.to_tf_dataset(rows, collator, batch_size=BATCH_SIZE)),
     }
-    # Loaders take turns, so that a slow spell of the machine hits all of them. The first round warms up.
-    rounds = [[clips_per_second(loader) for loader in loaders.values()] for _ in range(1 + ROUNDS)]
-    rates = [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
-    table(
-        f"Loading {len(rows):,} clips (median of {ROUNDS} epochs)",
-        ["Loader", "Clips/s", "Times Lhotse"],
-        [[name, f"{rate:,.0f}", f"{rate / rates[0]:.2f}"] for name, rate in zip(loaders, rates, strict=True)],
-    )
+    import_module("tensorflow")  # No import is timed.
+    # Loaders take turns, so that a slow spell of the machine hits all of them.
+    first, *rounds = [[clips_per_second(make) for make in makers.values()] for _ in range(1 + ROUNDS)]
+    later = [statistics.median(column) for column in zip(*rounds, strict=True)]
+    figures: list[list[object]] = [[name] for name in makers]
+    for rates in first, later:
+        of_torch = rates[list(makers).index("to_torch")]
+        for row, rate in zip(figures, rates, strict=True):
+            row += [f"{rate:,.0f}", f"{rate / rates[0]:.2f}", f"{rate / of_torch:.0%}"]
+    shares = ["Times Lhotse", "Of to_torch"]
+    header = ["Loader", "First epoch, clips/s", *shares, f"Median of the next {ROUNDS}", *shares]
+    table(f"Whole epochs of {len(rows):,} clips", header, figures)
     shutil.rmtree(folder)
 
 
@@ -187,8 +196,9 @@ def planning() -> None:
 
 
 if __name__ == "__main__":
-    torch.set_num_threads(1)
-    speed(int(sys.argv[1]) if sys.argv[1:] else 3200)
+    if not ONE_THREAD.items() <= os.environ.items():  # The libraries read these as they are imported.
+        os.execve(sys.executable, sys.orig_argv, os.environ | ONE_THREAD)
+    speed(int(sys.argv[1]) if sys.argv[1:] else 2000)
     bucketing()
     balancing()
     planning()

@@ -18,13 +18,17 @@ import tts_corpus as tc
 from benchmarks.harness import DATA, ROOT, table
 from tts_corpus.audio import spectrum
 from tts_corpus.audio.named import NAMED
+from tts_corpus.audio.pitch import pitch
+from tts_corpus.extras import require
 
-ROUNDS = 7
+ROUNDS = 5
+# Sizes that are no power of two: windows of 25 or 50 ms at common rates.
+OTHER_SIZES = {551: 22050, 800: 16000, 1102: 22050, 1200: 24000}
 
 
 def clips(sample_rate):
     paths = sorted((DATA / "ljspeech-32").glob("wavs/*")) or sorted(ROOT.glob("tts_corpus/sample/wavs/*"))
-    return [soxr.resample(*soundfile.read(path, dtype="float32"), sample_rate) for path in paths]
+    return [soxr.resample(*soundfile.read(path, dtype="float32"), sample_rate) for path in paths[:16]]
 
 
 def with_torch(recipe):
@@ -84,9 +88,12 @@ def speeds(contenders, audio, sample_rate):
 
 def main():
     torch.set_num_threads(1)
+    recipes = {name: tc.Recipe.named(name) for name in NAMED}
+    for size, rate in OTHER_SIZES.items():
+        sizes = {"n_fft": size, "win_length": size, "hop_length": size // 4}
+        recipes[f"tacotron2, n_fft={size}"] = tc.Recipe.named("tacotron2", sample_rate=rate, **sizes)
     rows = []
-    for name in NAMED:
-        recipe = tc.Recipe.named(name)
+    for name, recipe in recipes.items():
         audio = clips(recipe.sample_rate)
         contenders = [recipe.mel, with_torch(recipe), with_librosa(recipe), with_scipy(recipe)]
         outputs = [mel(audio[0]) for mel in contenders]
@@ -97,6 +104,16 @@ def main():
         rows.append([name, recipe.n_fft, *(f"{speed:,.0f}" for speed in found), f"{found[0] / found[1]:.1f}"])
     header = ["Recipe", "FFT", "`Recipe.mel`", "`torch.stft`", "librosa", "Our SciPy path", "Ours / torch"]
     table("Mel spectrograms on one core, in times real time", header, rows)
+    pitch_speed()
+
+
+def pitch_speed():
+    audio, detector = clips(22050)[:6], require("swift_f0", "pitch").SwiftF0(threads=1, spin=False)
+    contenders = [lambda samples: pitch(samples, 22050, [0]), lambda samples: detector.detect(samples, 22050)]
+    with threadpool_limits(1):
+        ours, theirs = speeds(contenders, audio, 22050)
+    row = [f"{ours:,.0f}", f"{theirs:,.0f}", f"{ours / theirs:.1f}"]
+    table("Pitch on one core, in times real time", ["Ours", "The SwiftF0 package", "Ratio"], [row])
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from benchmarks.harness import SCRATCH, run, table
 SIZES = (100_000, 1_000_000)
 LIMIT_SECONDS = 15
 LJSPEECH_CLIPS = 13_100
-MEMORY_SIZES = (30_000, 300_000)
+MEMORY_SIZES = (30_000, 100_000)
 WORDS = ["the", "of", "and", "a", "in", "were", "which", "letters", "printing", "prisoners", "commission"]
 LAYOUTS = {
     "LJSpeech": "LJ{n:07d}|{text}|{text}",

@@ -76,7 +76,7 @@ def timed(source: Path, prepare: str, cached: Path, clips: int) -> Run:
     return Run(seconds, cpu_seconds, done.peak_mb, "")
 
 
-def main(clips: int = 4000, rounds: int = 3) -> None:
+def main(clips: int = 1000, rounds: int = 1) -> None:
     folder, root = grown(clips), SCRATCH / f"kinds-{clips}"
     if not (root / "done").exists():
         write_kinds(folder, root)

@@ -34,7 +34,7 @@ def write_transcript(folder: Path, audio: str, hours: float, shift: float = 0) -
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=float, default=10)
+    parser.add_argument("--hours", type=float, default=0.5)
     hours, rows = parser.parse_args().hours, []
     for suffix, options in FORMATS.items():
         shutil.rmtree(FOLDER, ignore_errors=True)

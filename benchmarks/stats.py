@@ -5,7 +5,7 @@ import sys
 from statistics import median
 
 import tts_corpus as tc
-from benchmarks.corpora import LJSPEECH_CLIPS, grown
+from benchmarks.corpora import LJSPEECH_CLIPS, with_full_texts
 from benchmarks.harness import COMMAND, SCRATCH, run, table
 
 RUNS = 5
@@ -13,8 +13,8 @@ TARGET_SECONDS = 3
 
 
 def main(num_clips: int) -> None:
-    corpus = SCRATCH / ("ljspeech" if num_clips == LJSPEECH_CLIPS else f"ljspeech-{num_clips}")
-    tc.build(grown(num_clips), corpus)
+    corpus = SCRATCH / f"stats-{num_clips}"
+    tc.build(with_full_texts(num_clips), corpus)  # These commands read only the index, and no audio.
     counted = json.loads(run([*COMMAND, "stats", corpus, "--json"]).out)
     if counted["clips"] != num_clips:
         raise SystemExit(f"stats counted {counted['clips']} clips of {num_clips}.")
@@ -31,7 +31,7 @@ def main(num_clips: int) -> None:
         times = (f"{value:.2f}" for value in (median(seconds), max(seconds), cpu))
         rows.append([f"`{name}`", *times, f"{peak:.0f}", "yes" if max(seconds) < TARGET_SECONDS else "no"])
     table(
-        f"Statistics of {num_clips:,} clips ({counted['hours']:.1f} hours), {RUNS} runs from start to exit",
+        f"Statistics of {num_clips:,} clips, {RUNS} runs from start to exit",
         ["Command", "Median s", "Slowest s", "CPU s", "Peak MB", f"Under {TARGET_SECONDS} s"],
         rows,
     )
