@@ -77,6 +77,25 @@ def test_a_corrected_text_or_a_new_recording_is_cut_again(project):
     assert tc.cut("book", "clips")["clips"] == 8
 
 
+def test_options_that_are_left_out_stay_as_they_were(project):
+    tc.cut("book", "clips", min_seconds=4, max_seconds=9)
+    before = rows_of(project / "clips")
+    assert len(before) < len(SLT)
+    record(project / "book" / "two.wav", KAL)
+    (project / "book" / "story.txt").write_text(f"{ONE}\n\n{TWO}", encoding="utf-8")
+    assert tc.cut("book", "clips")["reused"] == 1
+    rows = rows_of(project / "clips")
+    assert rows[: len(before)] == before
+    assert [row["text"] for row in rows[len(before) :]] == [own.text for own in KAL]
+
+    (project / "book" / "story.txt").write_text(f"{ONE.replace('blue?', 'blue!')}\n\n{TWO}", encoding="utf-8")
+    assert tc.cut("book", "clips")["reused"] == 1
+    again = [row for row in rows_of(project / "clips") if row["audio"].endswith("one.wav")]
+    assert any("blue!" in row["text"] for row in again)
+    assert {row["speaker"] for row in again} == {"slt"}
+    assert all(4 <= round(float(row["end"]) - float(row["start"]), 2) <= 9 for row in again)
+
+
 def test_a_renamed_recording_and_a_deleted_transcript_need_no_work(project):
     before = rows_of(project / "clips")
     (project / "book" / "one.wav").rename(project / "book" / "first.wav")

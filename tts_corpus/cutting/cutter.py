@@ -46,21 +46,21 @@ class Cutter:
         return found
 
     def clips(
-        self, readings: Sequence[Reading], language: str, min_seconds: float, max_seconds: float
+        self, readings: Sequence[Reading], language: str, lengths: Sequence[tuple[float, float]]
     ) -> Iterator[tuple[list[Clip], Floats]]:
-        """What was heard of its text in each recording, with the recording's levels."""
+        """What was heard of its text in each recording, with the recording's levels.
+
+        ``lengths`` has the seconds of each recording's shortest and longest clip.
+        """
         texts = {id(text): text for _, text in readings}
         about = [(parts[0].file.name, text.book.digest, text.hints()) for parts, text in readings]
         key = digest_values(aligner.REVISION, language, about)
         if not (learned := self._learned(readings, list(texts.values()), language, key)):
             yield from (([], levels_of_parts(parts)) for parts, _ in readings)
             return
-        shortest, longest = (
-            int(np.ceil(min_seconds / FRAME_SECONDS - 1e-6)),
-            int(max_seconds / FRAME_SECONDS + 1e-6),
-        )
         heard = hear_recordings(readings, learned, key, self.workers)
-        for (hearing, levels), (_, text) in zip(heard, readings, strict=True):
+        for (hearing, levels), (_, text), (least, most) in zip(heard, readings, lengths, strict=True):
+            shortest, longest = int(np.ceil(least / FRAME_SECONDS - 1e-6)), int(most / FRAME_SECONDS + 1e-6)
             yield choose_clips(hearing, levels, text.book, shortest, longest), levels
 
     def _learned(

@@ -6,10 +6,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from tts_corpus.alignment.aligner.cepstra import MAX_SECONDS
 from tts_corpus.cutting import inputs
 from tts_corpus.cutting.folder import CutFolder, CutRecording
 from tts_corpus.cutting.texts.passages import Prose
-from tts_corpus.errors import CorpusError
+from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.hashing import digest_file, digest_values
 from tts_corpus.options.cutting import CutOptions
 from tts_corpus.text.g2p import read_lexicon
@@ -17,6 +18,8 @@ from tts_corpus.text.languages import language_tag
 
 # With more speech than a spoken notice outside its text, a recording may gain from any change of that text.
 _LONGEST_NOTICE = 60
+# A recording keeps these from its last cut unless they are given again. A new one starts with these values.
+_KEPT_OPTIONS: dict[str, Any] = {"speaker": None, "min_seconds": 1.0, "max_seconds": 15.0}
 
 
 @dataclass
@@ -35,28 +38,39 @@ class LongRecording:
 
 def plan(files: Sequence[Path], folder: CutFolder, options: CutOptions) -> list[LongRecording]:
     """Raises CorpusError before any long work: for a text that is missing or bad, and for edits in danger."""
+    if not folder.recordings:
+        _kept_options(options, None)  # Refuses bad lengths before any file is read.
     read = cache(partial(inputs.read_prose, encoding=options.encoding))
     settings = {
         "language": options.language and language_tag(options.language),
-        "speaker": options.speaker,
-        "seconds": [options.min_seconds, options.max_seconds],
         "lexicon": options.lexicon and digest_values(read_lexicon(options.lexicon)),
     }
     recordings = []
     for path, text in zip(files, _texts(files, options), strict=True):
         name, asr = folder.name_of(path), None if text else str(options.asr)
         prose, own_text = (read(text), folder.name_of(text)) if text else (None, name)
-        recordings.append(
-            own := LongRecording(path, name, digest_file(path), settings | {"asr": asr}, own_text, prose)
-        )
-        folder.follow_move(name, own.digest)
-        change = _change(folder.recordings[name], own) if name in folder.recordings else "it is new"
+        folder.follow_move(name, digest := digest_file(path))
+        earlier = folder.recordings.get(name)
+        own_settings = settings | _kept_options(options, earlier) | {"asr": asr}
+        recordings.append(own := LongRecording(path, name, digest, own_settings, own_text, prose))
+        change = _change(earlier, own) if earlier else "it is new"
         own.needs_cutting = change is not None
-        if not change and prose:
-            folder.recordings[name].text = own_text
+        if earlier and not change and prose:
+            earlier.text = own_text
         if change and not options.overwrite:
             folder.refuse_if_edited(name, change)
     return recordings
+
+
+def _kept_options(options: CutOptions, earlier: CutRecording | None) -> dict[str, Any]:
+    before = earlier.settings if earlier else _KEPT_OPTIONS
+    kept = {name: before[name] if (own := getattr(options, name)) is None else own for name in _KEPT_OPTIONS}
+    if not (0 <= kept["min_seconds"] < kept["max_seconds"] <= MAX_SECONDS):
+        raise OptionError(
+            f"--min-seconds is {kept['min_seconds']:g} and --max-seconds is {kept['max_seconds']:g}. "
+            f"The first must be less than the second, and both must lie from 0 to {MAX_SECONDS}."
+        )
+    return kept
 
 
 def _texts(files: Sequence[Path], options: CutOptions) -> list[Path | None]:
@@ -83,7 +97,7 @@ def _texts(files: Sequence[Path], options: CutOptions) -> list[Path | None]:
 def _change(earlier: CutRecording, now: LongRecording) -> str | None:
     if earlier.digest != now.digest:
         return "its audio has changed"
-    # Leaving out an option that has no default changes nothing, and nor does naming the detected language.
+    # Leaving out an option changes nothing, and nor does naming the detected language.
     before = earlier.settings | ({"language": earlier.rows[0]["language"]} if earlier.rows else {})
     if (now.prose is None) != bool(before["asr"]) or any(
         value not in (None, before[name]) for name, value in now.settings.items()

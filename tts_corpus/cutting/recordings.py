@@ -51,7 +51,8 @@ def cut_recordings(
 
     readable = [own for own in recordings if len(texts[own.text].book)]
     readings = [(parts[own.name], texts[own.text]) for own in readable]
-    heard = cutter.clips(readings, language, options.min_seconds, options.max_seconds)
+    lengths = [(own.settings["min_seconds"], own.settings["max_seconds"]) for own in readable]
+    heard = cutter.clips(readings, language, lengths)
     done = []
     for own in recordings:
         text = texts[own.text]
@@ -68,7 +69,7 @@ def cut_recordings(
                 continue
         outcome = Outcome.of(clips, levels, text)
         by = recogniser.name if recogniser and own.settings["asr"] else None
-        columns = {"speaker": options.speaker, "language": language, TRANSCRIBED_BY: by}
+        columns = {"speaker": own.settings["speaker"], "language": language, TRANSCRIBED_BY: by}
         done.append(
             (own.name, CutRecording(own.digest, own.settings, own.text, text.prose.digest, outcome), columns)
         )

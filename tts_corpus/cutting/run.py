@@ -9,7 +9,6 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tts_corpus.alignment.aligner.cepstra import MAX_SECONDS
 from tts_corpus.cluster import command_workers
 from tts_corpus.cutting.folder import UNUSED, CutFolder, claim_cut_folder
 from tts_corpus.cutting.inputs import find_recordings
@@ -70,11 +69,6 @@ def _checked(given: dict[str, Any]) -> CutOptions:
     if foreign := sorted(given.keys() - names):
         raise OptionError(f"cut has no option {foreign[0]!r}. It takes {', '.join(sorted(names))}.")
     options: CutOptions = as_dataclass(CutOptions, {k: v for k, v in given.items() if v is not None}, "")
-    if not (0 <= options.min_seconds < options.max_seconds <= MAX_SECONDS):
-        raise OptionError(
-            f"--min-seconds is {options.min_seconds:g} and --max-seconds is {options.max_seconds:g}. "
-            f"The first must be less than the second, and both must lie from 0 to {MAX_SECONDS}."
-        )
     if options.jobs is not None and options.jobs < 1:
         raise OptionError(f"jobs is {options.jobs}, but must be above 0.")
     if options.asr and options.text and not options.text.expanduser().is_dir():

@@ -19,8 +19,10 @@ class CutOptions(ClusterOptions, WorkerOptions):
         None, "MODEL", "Transcribe recordings that have no text, as with openai/whisper-large-v3-turbo."
     )
     speaker: str | None = _option(None, "NAME", "The speaker of clips for which the text names none.")
-    min_seconds: float = _option(1.0, "SECONDS", "Join shorter sentences to a neighbour. [default: 1]")
-    max_seconds: float = _option(15.0, "SECONDS", "Part longer sentences at a pause. [default: 15]")
+    min_seconds: float | None = _option(
+        None, "SECONDS", "Join shorter sentences to a neighbour. [default: 1]"
+    )
+    max_seconds: float | None = _option(None, "SECONDS", "Part longer sentences at a pause. [default: 15]")
     lexicon: Path | None = _option(None, "FILE", "Pronunciations of names and other hard words.")
     encoding: str | None = _option(None, "NAME", "The text's encoding, if not UTF-8 or UTF-16.")
     device: Literal["cpu", "cuda"] = _option("cpu", "cpu|cuda", "Where --asr runs. [default: cpu]")
