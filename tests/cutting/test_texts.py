@@ -32,6 +32,9 @@ def sentences(tmp_path, text, name="a.txt", language="en", encoding="utf-8"):
                 '"Why?" she asked.',
             ],
         ),
+        ("en", ["She said no.", "Tell me why no one came to no. 5 with me.", "I saw Kramer vs. Kramer."]),
+        ("es", ["Vio el mar.", "El mar era gris."]),
+        ("fr", ["Il aime son art.", "Cet art est vieux, cf. Roy."]),
         (
             "de",
             ["Am 3. Mai sagte er: „Geh.", "Sofort!“", "»Das war im 19. Jahrhundert.«", "Es war 1990.", "Ja."],

@@ -1,6 +1,7 @@
 """Where the sentences of a text start, and what lies between two of its words."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from tts_corpus.alignment.reading.book import Break
@@ -19,6 +20,7 @@ _TITLE = re.compile(
     r"(?<!\S)(?:Ms|Mmes?|Mlles?|[Dd]r|Mgr|Ste?|Pr|Dña|Srta|Profa|Frl"
     r"|[Mm]evr|Mw|ks|św|св|Doç|Sn|डॉ|प्रो|पं)\. *$"
 )
+_BARE_WORD, _WORD_AND_PERIOD = re.compile(r"\b\w+\b(?!\.)"), re.compile(r"(?<![\w.])(\w\w+)\. +(?=[^\W\d])")
 _CLAUSE_END = re.compile(r"[;:!?—–…；：！？؛؟]|--|\.\.| - ")
 _PHRASE_END = re.compile(r"[,，、،()（）]")
 _OPENER = re.compile(r"[-–—«‹“‘„(\[¿¡]+|»(?=\S)")
@@ -28,13 +30,28 @@ def sentence_starts(content: str, language: str) -> list[int]:
     """The offset at which each sentence begins, with the quotation marks or dashes that open it."""
     splitter, family = require("sentencex", "phones"), language.partition("-")[0]
     code, starts = {"cmn": "zh", "yue": "zh"}.get(family, family), []
+    ordinary = _ordinary_words(content)
     for line in re.finditer(r".+", content):
         paragraph = line[0]
         bare = _QUOTES.sub(" ", paragraph)
         found = [one["start_index"] for one in splitter.get_sentence_boundaries(code, bare)]
-        own = sorted({0, *_real_starts(paragraph, bare, found[1:], family)})
+        missed = [
+            end.end()
+            for end in _WORD_AND_PERIOD.finditer(bare)
+            if end[1] in ordinary and bare[end.end() : end.end() + 1].isupper()
+        ]
+        own = sorted({0, *_real_starts(paragraph, bare, found[1:] + missed, family)})
         starts += [line.start() + start for start in own]
     return starts
+
+
+def _ordinary_words(content: str) -> set[str]:
+    """The small words that this text writes without a period at least as often as with one.
+
+    The splitter ends no sentence after "no", "me" or Spanish "mar", since they can also be abbreviations.
+    """
+    bare, dotted = Counter(_BARE_WORD.findall(content)), Counter(_WORD_AND_PERIOD.findall(content))
+    return {word for word, times in dotted.items() if word.islower() and bare[word] >= times}
 
 
 def _real_starts(paragraph: str, bare: str, found: list[int], family: str) -> Iterator[int]:
