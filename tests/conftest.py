@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+import signal
 import socket
 import tempfile
 from pathlib import Path
@@ -36,6 +37,9 @@ os.environ.update(
     TF_CPP_MIN_LOG_LEVEL="2",
     TTS_CORPUS_CACHE=f"{_home}/cache",
 )
+
+# A shell's background job ignores Ctrl-C, and so would every command that a test tries to interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -93,7 +93,7 @@ def test_editing_one_span_computes_one_clip(tmp_path, source):
     assert tc.build(source, tmp_path / "out").computed == 8
 
 
-def test_ctrl_c_while_decoding_is_not_taken_for_a_cut_file(tmp_path, source, monkeypatch, request):
+def test_ctrl_c_while_decoding_is_not_taken_for_a_cut_file(tmp_path, source, monkeypatch):
     (source / "talk.wav").write_bytes(files.with_size((source / "talk.wav").read_bytes(), 0))
     read = DataFile.readinto
 
@@ -103,9 +103,6 @@ def test_ctrl_c_while_decoding_is_not_taken_for_a_cut_file(tmp_path, source, mon
         return read(self, buffer)
 
     monkeypatch.setattr(DataFile, "readinto", interrupted)
-    # A shell makes its background jobs ignore Ctrl-C.
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     with pytest.raises(KeyboardInterrupt):
         tc.build(write_spans(source, [(0.5, 1), (2, 5)]), tmp_path / "out")
     assert not (tmp_path / "out").exists()
