@@ -1,5 +1,6 @@
 import json
 import pickle
+import time
 from itertools import chain, islice
 
 import datasets
@@ -228,6 +229,33 @@ def test_tf_passes_may_be_abandoned_interleaved_and_repeated(data):
     expected = [by_hand(made.rows(COUNT), epoch, batch_size=8) for epoch in (0, 7, 8)]
     made.assert_same_batches(seen, expected[0])
     made.assert_same_batches(batches.repeat(2), expected[1] + expected[2])
+
+
+@pytest.mark.slow
+def test_batches_that_tensorflow_collates_at_once_keep_their_order_and_values():
+    rows = [made.spoken(number, 0.3 + number % 7 / 3)[0] | {"seconds": 1.0} for number in range(40)]
+    collator = Collator("hifigan", fields=["id", "mel", "waveform"])
+    data = datasets.Dataset.from_list(rows)
+    batches = to_tf_dataset(data, collator, batch_size=1, by="seconds", shuffle=False)
+    made.assert_same_batches(batches, [collator([row]) for row in rows])
+
+
+@pytest.mark.parametrize("as_transform", [False, True])
+def test_tensorflow_calls_a_users_code_from_one_thread_at_a_time(data, as_transform):
+    running, most = [], []
+
+    def slowly(rows):
+        running.append(rows)
+        time.sleep(0.01)
+        most.append(len(running))
+        running.pop()
+        return rows
+
+    if as_transform:
+        batches = to_tf_dataset(data.with_transform(slowly), COLLATOR, batch_size=8)
+    else:
+        batches = to_tf_dataset(data, lambda rows: COLLATOR(slowly(rows)), batch_size=8)
+    assert (len(list(batches)), max(most)) == (7, 1)
 
 
 def test_a_later_faulty_row_stops_tensorflow_with_our_message():

@@ -1,6 +1,6 @@
 """A clip's part of each field of a batch, before padding."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from tts_corpus.alignment.matrices import attention_guide, positions
 from tts_corpus.batching.checked_row import Array, CheckedRow, FrameWindow
 from tts_corpus.batching.fields import PaddedAxis, field
+from tts_corpus.batching.lazy import cached_property
 from tts_corpus.batching.rows import Row
 from tts_corpus.batching.settings import STANDARDISED, CollatorOptions
 from tts_corpus.hashing import digest_values

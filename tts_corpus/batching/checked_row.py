@@ -1,7 +1,6 @@
 """One row, read lazily and checked, and the frames of it that go into a batch."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from tts_corpus.audio.decode import audio_bytes, resample
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.audio.waveform import Cut, choose_cut, waveform
 from tts_corpus.batching.fields import counts_codes
+from tts_corpus.batching.lazy import cached_property
 from tts_corpus.batching.rows import Row
 from tts_corpus.errors import ClipError, CorpusError, OptionError
 from tts_corpus.format.columns import CUT_COLUMNS

@@ -26,6 +26,7 @@ from tts_corpus.batching.weights import clip_weights, numbered
 from tts_corpus.datasets_internals import table_places
 from tts_corpus.errors import OptionError
 from tts_corpus.format.provenance import made_by_another
+from tts_corpus.workers import reuse_freed_memory
 
 
 class DatasetRows:
@@ -95,6 +96,7 @@ def open_feed(
         raise OptionError(
             f'Pass one split, such as corpus.load("train", recipe=...); found {type(dataset).__name__}.'
         )
+    reuse_freed_memory()  # Or each batch would be faulted in afresh.
     settings = collator._settings if isinstance(collator, Collator) else None
     reader = settings if type(collator) is Collator else None  # A subclass may read any column.
     if settings and settings.recipe and made_by_another(dataset.info.description, settings.recipe):

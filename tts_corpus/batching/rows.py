@@ -76,6 +76,12 @@ def _offsets(lists: pa.Array) -> Any:
     return lists.offsets.to_numpy()
 
 
+def _one_width(edges: Any) -> int:
+    """The length that all these lists have, or 0 if they differ."""
+    widths = edges[1:] - edges[:-1]
+    return int(widths[0]) if len(widths) and not np.count_nonzero(widths != widths[0]) else 0
+
+
 def _cells(column: pa.Array) -> _Cells:
     """A function from a place in the column to its value."""
     array = storage(column)
@@ -97,6 +103,7 @@ def _cells(column: pa.Array) -> _Cells:
     values = leaves.to_numpy(zero_copy_only=False)
     frames = _offsets(inner) if _is_list(inner) else None
     has_nulls = array.null_count > 0
+    usual_width = 0 if frames is None else _one_width(frames[outer[0] : outer[-1] + 1])
 
     def view(place: int) -> Any:
         if has_nulls and not array[place].is_valid:
@@ -105,9 +112,8 @@ def _cells(column: pa.Array) -> _Cells:
         if frames is None:
             return values[start:end]
         edges = frames[start : end + 1]
-        widths = edges[1:] - edges[:-1]
-        if start == end or np.count_nonzero(widths != widths[0]):
+        if start == end or not (width := usual_width or _one_width(edges)):
             return plain(place)  # Empty or ragged: the collator says so, with the clip's id.
-        return values[edges[0] : edges[-1]].reshape(end - start, widths[0])
+        return values[edges[0] : edges[-1]].reshape(end - start, width)
 
     return view

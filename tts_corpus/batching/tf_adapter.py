@@ -1,18 +1,19 @@
 """Batches for tf.data."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal
 
 from tts_corpus.batching.checked_row import Array
-from tts_corpus.batching.collator import collate
-from tts_corpus.batching.feed import open_feed
+from tts_corpus.batching.collator import Collator, collate
+from tts_corpus.batching.feed import DatasetRows, open_feed
 from tts_corpus.batching.plan import BatchOptions
 from tts_corpus.batching.stream_sampler import StreamSampler
 from tts_corpus.batching.tf_signature import as_arrays, signature_of
-from tts_corpus.batching.tf_source import from_passes
+from tts_corpus.batching.tf_source import MakeBatch, from_passes
 from tts_corpus.extras import require
 
-_PREFETCHED_BATCHES = 2
+_BATCHES_AHEAD = 2
 
 
 def to_tf_dataset(
@@ -63,14 +64,23 @@ def to_tf_dataset(
     clips = batch_size if drop_last and max_frames is None and batch_size != "all" else None
     signature = signature_of(tf, collator, feed.rows, sampler, clips)
 
-    def one_epoch() -> Iterator[list[Array]]:
-        for members in sampler:
-            yield tf.nest.flatten(as_arrays(collate(collator, feed.rows.__getitems__(members))))
+    def batch_of(members: Any) -> list[Array]:
+        arrays: list[Array] = tf.nest.flatten(as_arrays(collate(collator, feed.rows.__getitems__(members))))
+        return arrays
 
-    batches = from_passes(
-        tf, one_epoch, signature, None if isinstance(sampler, StreamSampler) else len(sampler)
+    def one_epoch() -> Iterator[MakeBatch]:
+        return (partial(batch_of, members) for members in sampler)
+
+    size = None if isinstance(sampler, StreamSampler) else len(sampler)
+    # The user's own code may keep state, so it is never called from two threads at once.
+    is_ours = (
+        type(collator) is Collator and isinstance(feed.rows, DatasetRows) and not feed.rows.is_transformed
     )
+    if is_ours:
+        batches = from_passes(tf, one_epoch, signature, size, threads=_BATCHES_AHEAD)
+    else:
+        batches = from_passes(tf, one_epoch, signature, size).prefetch(_BATCHES_AHEAD)
     # Keras makes iterators that it never reads. Started early, each of them would use up an epoch.
     lazy = tf.data.Options()
     lazy.experimental_warm_start = False
-    return batches.prefetch(_PREFETCHED_BATCHES).with_options(lazy)
+    return batches.with_options(lazy)

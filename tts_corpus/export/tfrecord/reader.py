@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tts_corpus.batching.tf_source import from_passes
+from tts_corpus.batching.tf_source import MakeBatch, from_passes
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.export.options import check_schema, compression_named
 from tts_corpus.export.tfrecord.files import Files, find_files, read_arrays
@@ -75,11 +75,12 @@ def read_tfrecords(
         list(islice(records(path), 1))
     passes = count()
 
-    def one_pass() -> Iterator[list[Any]]:
+    def one_pass() -> Iterator[MakeBatch]:
         order = np.random.default_rng([seed % 2**64, next(passes)]).permutation(len(paths))
         for place in order if shuffle_buffer else range(len(paths)):
             # TensorFlow flattens a dictionary in the order of its sorted keys.
-            yield from ([arrays[key] for key in sorted(signature)] for arrays in records(paths[place]))
+            for arrays in records(paths[place]):
+                yield [arrays[key] for key in sorted(signature)].copy
 
     tf = require("tensorflow", "tf")
     signature = {
