@@ -8,6 +8,7 @@ import ctypes
 import json
 import shutil
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from pathlib import Path
 
 import espeakng_loader
@@ -82,10 +83,16 @@ _LAST_EVENT, _WORD_EVENT, _PHONE_EVENT = 0, 1, 7
 _SYNCHRONOUS, _IPA_EVENTS, _UTF8 = 2, 3, 1
 
 
+@cache
+def _espeak() -> tuple[ctypes.CDLL, int]:
+    """The library and its sample rate. Once it is initialised a second time, it reads freed memory."""
+    library, data = ctypes.CDLL(espeakng_loader.get_library_path()), espeakng_loader.get_data_path()
+    return library, library.espeak_Initialize(_SYNCHRONOUS, 0, data.encode(), _IPA_EVENTS)
+
+
 def espeak_speech(sentences: Sequence[str], voice: str) -> Iterable[Speech]:
     """Speak through espeak-ng's library, which reports the sample at which each phone starts."""
-    library = ctypes.CDLL(espeakng_loader.get_library_path())
-    rate = library.espeak_Initialize(_SYNCHRONOUS, 0, espeakng_loader.get_data_path().encode(), _IPA_EVENTS)
+    library, rate = _espeak()
     blocks, starts = [], []
 
     @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.POINTER(_Event))
