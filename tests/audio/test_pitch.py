@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 import soundfile
 import soxr
 
-from tests.support import SHARED, needs_shared
+from tests.support import ROOT, SHARED, needs_shared
 from tts_corpus.audio import pitch as module
 from tts_corpus.audio import swift
 from tts_corpus.audio.pitch import pitch, token_means, tracker_version
@@ -108,6 +109,21 @@ def test_our_kernels_equal_the_package_on_speech():
     paths = sorted((SHARED / "data/ljspeech-32/wavs").iterdir())[:6]
     speech = np.concatenate([soundfile.read(path, dtype="float32")[0] for path in paths])
     assert assert_equals_the_package(soxr.resample(speech, 22050, 16000)).mean() > 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lanes", [8, 16])
+def test_our_kernels_equal_the_package_at_either_width(tmp_path, lanes):
+    """A processor without AVX-512 runs a wide vector as several narrow ones, so both can be tried on any."""
+    program = f"""
+from tts_corpus.audio.kernels import lanes
+lanes.WIDE_LANES, lanes.WIDE_SOURCES = {lanes}, lanes._sources(lanes._Lanes({lanes}))
+from tests.audio.test_pitch import assert_equals_the_package, np, voice
+noise = np.random.default_rng(0).normal(0, 0.003, 32000).astype(np.float32)
+assert assert_equals_the_package(voice(np.geomspace(40, 2400, 32000), 16000) + noise).mean() > 0.5
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", program], cwd=ROOT, env=environment, check=True)
 
 
 def test_a_model_that_we_do_not_know_is_run_by_its_package(monkeypatch):

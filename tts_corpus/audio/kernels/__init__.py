@@ -1,1 +1,1 @@
-"""Compiled loops over vectors of eight floats. Import them late, since numba is slow to import."""
+"""Compiled loops over vectors of floats. Import them late, since numba is slow to import."""

@@ -16,18 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tts_corpus.audio.kernels.lanes import (
-    LANES,
-    Array,
-    aligned,
-    compiled,
-    every,
-    load,
-    rectified,
-    spread,
-    step,
-    store,
-)
+from tts_corpus.audio.kernels import lanes
+from tts_corpus.audio.kernels.lanes import Array, aligned, compiled, rectified, step, store
+
+LANES, (load, every, spread) = lanes.WIDE_LANES, lanes.WIDE_SOURCES
 
 BINS = 128
 _CHANNELS, _GROUP, _WIDTH = 12, 6, 2 * LANES
@@ -206,7 +198,7 @@ def _copy(source, start, source_row, target, place, target_row, channels):
 
 
 def _forward(network, spectra, out):
-    room, last = aligned(network.room // LANES), network.passes[-1]
+    room, last = aligned(network.room // lanes.LANES), network.passes[-1]
     for at in range(0, network.room, LANES):
         store(room, at, every(0))
     frames, inputs, _ = spectra.shape

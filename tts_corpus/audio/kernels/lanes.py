@@ -1,5 +1,5 @@
 # mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators
-"""A numba type for eight float32 in a register, and the compiling of functions that use it.
+"""numba types for 8 or 16 float32 in a register, and the compiling of functions that use them.
 
 The vector is LLVM's, which becomes AVX, SSE or NEON as the machine allows. Nothing compiled checks bounds,
 so the Python function in front of each kernel sizes every array.
@@ -16,6 +16,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
@@ -23,19 +24,31 @@ from numpy.typing import NDArray
 Array = NDArray[np.float32]
 
 LANES = 8
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+# For loops that never mix their lanes, and so give the same numbers at either width. These features are
+# part of the key of numba's cache, so code for one width is never loaded for the other.
+WIDE_LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else LANES
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
-    """numba's name for eight float32 in a register."""
+    """numba's name for so many float32 in a register."""
+
+    def __init__(self, count):
+        super().__init__(f"Lanes{count}")
+        self.count = count
 
 
-_lanes = _Lanes("Lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+def _vector(kind):
+    return ir.VectorType(ir.FloatType(), kind.count)
+
+
+_lanes, _wide_lanes = _Lanes(LANES), _Lanes(WIDE_LANES)
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _vector(kind)))
 
 
 def _define(operation, instruction):
-    type_callable(operation)(lambda _: lambda left, right: _lanes if left == right == _lanes else None)
+    type_callable(operation)(
+        lambda _: lambda left, right: left if isinstance(left, _Lanes) and left == right else None
+    )
     lower_builtin(operation, _Lanes, _Lanes)(
         lambda context, builder, signature, args: getattr(builder, instruction)(*args, flags=["contract"])
     )
@@ -47,44 +60,59 @@ _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
-def _address(context, builder, signature, args):
+def _address(context, builder, signature, args, *, kind=_lanes):
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(data, [args[1]]), _vector(kind).as_pointer())
 
 
 def _shuffle(builder, left, right, order):
-    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(ir.IntType(32), LANES), order))
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order))
 
 
-@intrinsic
-def load(typing, array, at):
-    """The eight values from flat index ``at`` on."""
-    return _lanes(array, types.intp), lambda *call: call[1].load(_address(*call), align=4)
+step = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+
+
+def _sources(kind):
+    """The three ways to make a vector of one width."""
+
+    @intrinsic
+    def load(typing, array, at):
+        """The values from flat index ``at`` on."""
+        return kind(array, types.intp), lambda *call: call[1].load(_address(*call, kind=kind), align=4)
+
+    @intrinsic
+    def every(typing, value):
+        """One number in every lane."""
+
+        def emit(context, builder, signature, args):
+            first = builder.insert_element(_vector(kind)(None), args[0], ir.IntType(32)(0))
+            return _shuffle(builder, first, first, [0] * kind.count)
+
+        return kind(types.float32), emit
+
+    @step
+    def spread(array, at):
+        return every(array[np.uintp(at)])  # Unsigned, to spare the test for a negative index.
+
+    return load, every, spread
+
+
+load, every, spread = _sources(_lanes)
+WIDE_SOURCES = _sources(_wide_lanes)
 
 
 @intrinsic
 def store(typing, array, at, value):
     def emit(context, builder, signature, args):
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
+        builder.store(args[2], _address(context, builder, signature, args, kind=value), align=4)
 
-    return types.void(array, types.intp, _lanes), emit
-
-
-@intrinsic
-def every(typing, value):
-    """One number in every lane."""
-
-    def emit(context, builder, signature, args):
-        first = builder.insert_element(_VECTOR(None), args[0], ir.IntType(32)(0))
-        return _shuffle(builder, first, first, [0] * LANES)
-
-    return _lanes(types.float32), emit
+    return types.void(array, types.intp, value), emit
 
 
 @intrinsic
 def sqrt(typing, value):
     def emit(context, builder, signature, args):
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        kind = ir.FunctionType(_vector(_lanes), [_vector(_lanes)])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.sqrt.v8f32"), args)
 
     return _lanes(_lanes), emit
@@ -119,17 +147,10 @@ def rectified(typing, value):
     """The values, with 0 for each that is negative."""
 
     def emit(context, builder, signature, args):
-        return builder.select(builder.fcmp_ordered(">", args[0], _VECTOR(None)), args[0], _VECTOR(None))
+        zeros = _vector(value)(None)
+        return builder.select(builder.fcmp_ordered(">", args[0], zeros), args[0], zeros)
 
-    return _lanes(_lanes), emit
-
-
-step = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
-
-
-@step
-def spread(array, at):
-    return every(array[np.uintp(at)])  # Unsigned, to spare the test for a negative index.
+    return value(value), emit
 
 
 @step
