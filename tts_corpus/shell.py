@@ -21,6 +21,11 @@ def join(words: Iterable[object]) -> str:
     return " ".join(quote(str(word)) for word in words)
 
 
+def command(*words: object) -> str:
+    """A tts-corpus command that is safe to paste into a shell."""
+    return join(["tts-corpus", *words])
+
+
 def join_lines(lines: Iterable[Iterable[object]]) -> str:
     """One command over several lines. On Windows it is one, as no mark continues a line in both shells."""
     return (" " if sys.platform == "win32" else " \\\n    ").join(map(join, lines))

@@ -41,7 +41,11 @@ def probe(data: Data, max_seconds: float | None = None) -> AudioInfo:
 
 def decode(data: Data) -> tuple[Samples, int]:
     """All the samples, in [-1, 1] at the file's own rate, with the channels mixed down. Raises ClipError."""
-    block, sample_rate, _ = read_channels(find_streams(data))
+    return _mixed(find_streams(data))
+
+
+def _mixed(streams: list[Stream]) -> tuple[Samples, int]:
+    block, sample_rate, _ = read_channels(streams)
     return mixed_down(block), sample_rate
 
 
@@ -54,8 +58,7 @@ def decode_in_bulk(data: bytes) -> tuple[Samples, int]:
 
         if (block := flac.decode(data, checked(first.info, None))) is not None:
             return mixed_down(block), first.info.sample_rate
-    block, sample_rate, _ = read_channels(streams)
-    return mixed_down(block), sample_rate
+    return _mixed(streams)
 
 
 def read_channels(streams: list[Stream], max_seconds: float | None = None) -> tuple[Block, int, int]:
@@ -94,8 +97,7 @@ def load(data: Data, sample_rate: int) -> Samples:
                 found = _streamed(sound, sample_rate, found[1])
         if found:
             return found[0]
-    block, rate, _ = read_channels(streams)
-    return resample(mixed_down(block), rate, sample_rate)
+    return resample(*_mixed(streams), sample_rate)
 
 
 def _streamed(sound: Sound, sample_rate: int, lone: int | None) -> tuple[Samples, int | None]:

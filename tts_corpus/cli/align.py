@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tts_corpus import shell
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, Sources, with_options
 from tts_corpus.errors import Rejection
@@ -57,7 +58,7 @@ def align(
     output.say("Next:")
     output.say(
         "  "
-        + output.command(
+        + shell.command(
             "build", *source, "-o", "out", "--alignments", target, *flags, "--recipe", "fastspeech2"
         )
     )

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tts_corpus import shell
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, with_options
 from tts_corpus.errors import OptionError
@@ -70,7 +71,7 @@ def _summarise(found: dict[str, Any], corpus: str, page: Path | None, scores: Pa
     for path in filter(None, (scores, page)):
         output.say(f"Wrote {path}")
     if findings and not page:
-        output.say(f"To listen to them: {output.command('audit', corpus, '-o', 'report.html')}")
+        output.say(f"To listen to them: {shell.command('audit', corpus, '-o', 'report.html')}")
 
 
 @app.command()

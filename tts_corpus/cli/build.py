@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tts_corpus import shell
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, Sources, with_options
 from tts_corpus.errors import CorpusError, OptionError
@@ -93,8 +94,8 @@ def _print_summary(summary: "BuildSummary", target: Path) -> None:
     output.say("Next:")
     steps = [
         ("load it", f"datasets.load_dataset({str(target)!r}, {summary.configs[1]!r})"),
-        ("check it", output.command("audit", target, "-o", "report.html")),
-        ("publish it", output.command("push", target, "org/name", "--version", "v1.0.0")),
+        ("check it", shell.command("audit", target, "-o", "report.html")),
+        ("publish it", shell.command("push", target, "org/name", "--version", "v1.0.0")),
     ]
     output.say_table(steps, indent="  ")
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tts_corpus import shell
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, with_options
 from tts_corpus.options.cutting import CutOptions
@@ -66,7 +67,7 @@ def cut(
         output.say(f"Left out, and listed in {target / UNUSED}")
         output.say_table(left, indent="  ")
     output.say("Next:")
-    output.say("  " + output.command("build", target, "-o", "out"))
+    output.say("  " + shell.command("build", target, "-o", "out"))
 
 
 def _length(seconds: float) -> str:

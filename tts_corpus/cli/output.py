@@ -8,7 +8,6 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from tts_corpus import shell
 from tts_corpus.progress import Advance
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -44,11 +43,6 @@ def say_table(rows: Iterable[Sequence[object]], *, indent: str = "") -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def command(*words: object) -> str:
-    """A tts-corpus command that is safe to paste into a shell."""
-    return shell.join(["tts-corpus", *words])
 
 
 def count(number: int, noun: str) -> str:

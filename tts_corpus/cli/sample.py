@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tts_corpus import shell
 from tts_corpus.cli import output
 from tts_corpus.sample import write_sample
 
@@ -24,8 +25,8 @@ def sample(
 
         write_chapter(folder)
         output.say(f"Wrote a short chapter of synthetic speech, and its text, to {folder}")
-        output.say(f"Next: {output.command('cut', folder, '-o', 'clips')}")
+        output.say(f"Next: {shell.command('cut', folder, '-o', 'clips')}")
         return
     write_sample(folder)
     output.say(f"Wrote the sample corpus (synthetic speech, two voices) to {folder}")
-    output.say(f"Next: {output.command('build', folder, '-o', 'out')}")
+    output.say(f"Next: {shell.command('build', folder, '-o', 'out')}")

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from tts_corpus.cutting.listing import Row, read_rows, rows_as_bytes, same_clip
 from tts_corpus.cutting.outcome import CutClip, Outcome
 from tts_corpus.errors import CorpusError
-from tts_corpus.files import explaining_write_errors, write_whole
+from tts_corpus.files import delete_lock, explaining_write_errors, write_whole
 from tts_corpus.transcripts.names import folded
 
 TRANSCRIPT, UNUSED = "metadata.csv", "unused.jsonl"
@@ -243,10 +243,10 @@ def claim_cut_folder(path: Path) -> Iterator[CutFolder]:
         folder.load()
         yield folder
     finally:
-        lock.release()
         if not folder.recordings:
             with suppress(OSError):
-                os.remove(lock.lock_file)
+                delete_lock(lock)
+        lock.release()
         for own in (folder.work, folder.work.parent, *([] if existed else [folder.path])):
             with suppress(OSError):
                 own.rmdir()

@@ -17,7 +17,7 @@ from tts_corpus.cutting.recordings import cut_recordings, update_unused_texts
 from tts_corpus.errors import CorpusError, OptionError
 from tts_corpus.memo import computing_on
 from tts_corpus.options.cutting import CutOptions
-from tts_corpus.options.parsing import as_dataclass
+from tts_corpus.options.parsing import as_dataclass, validated
 from tts_corpus.text.g2p import espeak
 
 _BYTES_WORTH_A_POOL = 1_500_000
@@ -69,8 +69,7 @@ def _checked(given: dict[str, Any]) -> CutOptions:
     if foreign := sorted(given.keys() - names):
         raise OptionError(f"cut has no option {foreign[0]!r}. It takes {', '.join(sorted(names))}.")
     options: CutOptions = as_dataclass(CutOptions, {k: v for k, v in given.items() if v is not None}, "")
-    if options.jobs is not None and options.jobs < 1:
-        raise OptionError(f"jobs is {options.jobs}, but must be above 0.")
+    validated({"jobs": options.jobs})
     if options.asr and options.text and not options.text.expanduser().is_dir():
         raise OptionError("--text gives the words, and --asr is for recordings without them. Keep one.")
     speaker = " ".join((options.speaker or "").split()) or None

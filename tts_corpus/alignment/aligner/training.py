@@ -91,7 +91,7 @@ def train(
     if not examples:
         raise CorpusError("The aligner has no clip to train on.")
     voices = {**measure_speakers(examples), **(speakers or {})}
-    passes, units = _LAST_PASSES if start else _FIRST_PASSES + _LAST_PASSES, _units(examples)
+    passes, units = _LAST_PASSES if start else _FIRST_PASSES + _LAST_PASSES, commonest_units(examples)
     samples = {seconds: _sample(examples, units, seconds) for seconds in {step.seconds for step in passes}}
     with threadpool_limits(1), progress.task("Training the aligner", len(passes)) as advance:
         observed = [observations(example.features, voices[example.speaker]) for example in examples]
@@ -100,7 +100,7 @@ def train(
             model = _taken_over(start, units, voices)
         else:
             first = samples[passes[0].seconds]
-            model = _flat_start([examples[place] for place in first], units, voices)
+            model = _flat_start([examples[n] for n in first], [observed[n] for n in first], units, voices)
             clips = {place: _spread_evenly(model, examples[place], observed[place]) for place in first}
         occupancy = np.zeros(model.weights.shape)
         for step in passes:
@@ -117,7 +117,8 @@ def train(
     return replace(model, training_seconds=sum(example.features.seconds for example in examples))
 
 
-def _units(examples: Sequence[TranscribedAudio]) -> tuple[str, ...]:
+def commonest_units(examples: Sequence[TranscribedAudio]) -> tuple[str, ...]:
+    """The sounds that get states of their own."""
     counts = Counter(map(unit_of, chain.from_iterable(example.script.sounds for example in examples)))
     return tuple(sorted(unit for unit, _ in counts.most_common(_MAX_UNITS) if unit != UNKNOWN_SPEECH))
 
@@ -135,11 +136,14 @@ def _sample(examples: Sequence[TranscribedAudio], units: Sequence[str], seconds:
 
 
 def _flat_start(
-    examples: Sequence[TranscribedAudio], units: tuple[str, ...], voices: Mapping[str, Floats]
+    examples: Sequence[TranscribedAudio],
+    observed: Sequence[Floats],
+    units: tuple[str, ...],
+    voices: Mapping[str, Floats],
 ) -> AcousticModel:
     """Every sound alike, and the quietest frames as the pause."""
     states = FIRST_STATE + STATES * len(units)
-    frames = np.concatenate([observations(example.features, voices[example.speaker]) for example in examples])
+    frames = np.concatenate(observed)
     speech = frames[np.concatenate([example.features.loud for example in examples])]
     means = np.tile(speech.mean(axis=0), (1, states, 1))
     means[0, PAUSE] = frames[frames[:, 0] <= np.quantile(frames[:, 0], 0.05)].mean(axis=0)

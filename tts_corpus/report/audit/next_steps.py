@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 
-from tts_corpus import shell
 from tts_corpus.alignment.record import RECORD
 from tts_corpus.building.memory import last_build
 from tts_corpus.corpus.reader import Reader
@@ -13,10 +12,7 @@ from tts_corpus.errors import CorpusError
 from tts_corpus.options.groups import ReadingOptions, TextOptions
 from tts_corpus.options.parsing import flag
 from tts_corpus.options.settings import load_settings
-
-
-def command(*words: object) -> str:
-    return shell.join(["tts-corpus", *words])
+from tts_corpus.shell import command
 
 
 def correcting_commands(reader: Reader) -> list[str]:

@@ -23,7 +23,7 @@ from tts_corpus.files import write_whole
 from tts_corpus.hashing import digest_values
 from tts_corpus.report.audit.cards import Cards, rejections
 from tts_corpus.report.audit.findings import CHECKS, ERROR, Finding
-from tts_corpus.report.audit.next_steps import command, correcting_commands
+from tts_corpus.report.audit.next_steps import correcting_commands
 from tts_corpus.report.audit.norms import Doubles
 from tts_corpus.report.audit.players import choose_media
 from tts_corpus.report.audit.run import Audit
@@ -111,7 +111,9 @@ def _data(audit: Audit, by_clip: Mapping[int, list[Finding]]) -> tuple[Markup, i
         "transcripts": review.transcripts,
         "commands": correcting_commands(reader),
         "separator": shell.separator(),
-        "show": command("show", folder if folder.is_dir() else reader.location, "--recording", "clip.wav"),
+        "show": shell.command(
+            "show", folder if folder.is_dir() else reader.location, "--recording", "clip.wav"
+        ),
     }
     data = f'{json.dumps(about)[:-1]}, "clips": [{",".join(cards)}]}}'.encode(errors="replace")
     if len(data) + 5 * data.count(b"<") > _PLAIN_BYTES:

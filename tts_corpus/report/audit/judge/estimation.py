@@ -1,6 +1,5 @@
 """Estimating the judge from clips with rough times: sums, one eigenproblem a fold, and no iteration."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,13 +12,12 @@ from scipy.sparse import csr_matrix
 from tts_corpus.alignment.aligner import AcousticModel, TranscribedAudio
 from tts_corpus.alignment.aligner.cepstra import FRAME_SECONDS
 from tts_corpus.alignment.aligner.model import ANY_SOUND, FIRST_STATE, PAUSE, STATES, measure_speakers
-from tts_corpus.alignment.aligner.script import UNKNOWN_SPEECH, unit_of
 from tts_corpus.alignment.aligner.search import Doubles, Floats, Ints
+from tts_corpus.alignment.aligner.training import commonest_units
 from tts_corpus.report.audit.judge.model import FOLDS, Judge, Steps, layout, nearby_frames
 from tts_corpus.report.audit.judge.verdict import worst_stretch
 
 _DIMENSIONS = 40
-_MAX_UNITS = 300  # Rarer ones share the state of any sound, which bounds memory for scripts such as Chinese.
 _LONG_STAY = 0.9
 # Each estimate leans on a broader one, as if it had seen this many frames or visits of it.
 _MEAN_PRIOR, _CONTEXT_PRIORS, _LENGTH_PRIOR = 5, (30, 30, 15, 15), 10
@@ -41,8 +39,7 @@ def estimate(lessons: Sequence[Lesson], speakers: frozenset[str]) -> Judge:
     Clips that it doubts are left out, or a word that is always misread would come to sound right.
     """
     examples = [lesson.example for lesson in lessons]
-    counts = Counter(unit_of(sound) for example in examples for sound in example.script.sounds)
-    units = tuple(sorted(unit for unit, _ in counts.most_common(_MAX_UNITS) if unit != UNKNOWN_SPEECH))
+    units = commonest_units(examples)
     voices = measure_speakers(example for example in examples if example.speaker in speakers)
     model = layout(units, voices, np.zeros(FIRST_STATE + STATES * len(units), np.float32))
     first = _estimate(
