@@ -199,3 +199,80 @@ def test_it_compiles_on_a_full_disk(tmp_path, monkeypatch, is_cached):
         compile_cached(doubled, (numba.int64,))
     with file_size_limit(600):
         assert compile_cached(doubled, (numba.int64,))(21) == 42
+
+
+TWO_KERNELS = '''
+import os
+from numba import i8
+from numba.extending import overload
+from tts_corpus.audio.kernels.caching import expect
+
+def note(name): ...
+
+@overload(note, prefer_literal=True)
+def _(name):
+    """This runs only while numba compiles."""
+    with open(f"{name.literal_value}.compilers", "a") as file:
+        print(os.getpid(), file=file)
+    return lambda name: None
+
+def needed(number):
+    note("needed")
+    return number + 1
+
+def later(number):
+    note("later")
+    return number + 2
+
+expect(later, (i8,))
+'''
+USES_BOTH = """
+import os, time, loky, two
+from tts_corpus.audio.kernels.caching import compile_cached
+loky.cpu_count = lambda: 2
+assert compile_cached(two.needed, (two.i8,))(1) == 2
+while not os.path.exists("later.compilers"):
+    time.sleep(0.05)
+assert compile_cached(two.later, (two.i8,))(1) == 3
+"""
+
+
+@pytest.mark.slow
+def test_processes_share_the_first_compiling_and_another_compiles_ahead(tmp_path):
+    (tmp_path / "two.py").write_text(TWO_KERNELS)
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    command = [sys.executable, "-c", USES_BOTH]
+    users = [subprocess.Popen(command, cwd=tmp_path, env=environment) for _ in range(2)]
+    try:
+        assert [user.wait(120) for user in users] == [0, 0]
+    finally:
+        for user in users:
+            user.kill()
+    needed, later = (
+        set((tmp_path / f"{name}.compilers").read_text().split()) for name in ("needed", "later")
+    )
+    ids = {str(user.pid) for user in users}
+    assert (len(needed), len(needed & ids), len(later), len(later & ids)) == (1, 1, 1, 0)
+
+
+USUAL_TYPES = """
+import sys, tts_corpus as tc
+from tts_corpus.aligning.aligner import search
+from tts_corpus.audio.kernels import caching
+used = set()
+def noting(function, signature, **options):
+    used.add((function.__name__, str(signature)))
+    return caching.compile_cached(function, signature, **options)
+search.compile_cached = noting
+tc.build(sys.argv[1], "voice", jobs=1)
+tc.audit("voice", jobs=1)
+expected = {(kernel.function.__name__, str(kernel.signature)) for kernel in caching._expected}
+assert used == expected, used ^ expected
+"""
+
+
+@pytest.mark.slow
+def test_the_types_that_are_compiled_ahead_are_those_that_a_job_uses(tmp_path):
+    pytest.importorskip("phonemizer")
+    subprocess.run([sys.executable, "-m", "tts_corpus", "sample", tmp_path / "in", "--chapter"], check=True)
+    subprocess.run([sys.executable, "-c", USUAL_TYPES, tmp_path / "in"], cwd=tmp_path, check=True)

@@ -66,7 +66,7 @@ class Memo:
         """The values of those keys that have one."""
         names, now = {self._hashed(key): key for key in keys}, time.time()
         found, aged = {}, []
-        with suppress(OSError), _transaction(self._folder()) as database:
+        with suppress(OSError), _transaction(self.folder()) as database:
             for part in chunks(sorted(names), _QUERY_KEYS):
                 query = "SELECT key, used > ?, checksum, value FROM results WHERE key IN ({})"
                 rows = database.execute(query.format(",".join("?" * len(part))), [now - _USE_SECONDS, *part])
@@ -82,12 +82,13 @@ class Memo:
         """Each call takes the cache's lock, so give it many values at a time."""
         hashed, now = sorted((self._hashed(key), value) for key, value in values.items()), time.time()
         with suppress(OSError):
-            with _transaction(folder := self._folder()) as database:
+            with _transaction(folder := self.folder()) as database:
                 rows = ((key, now, _checksum(key, value), value) for key, value in hashed)
                 database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
             trim(folder)
 
-    def _folder(self) -> Path:
+    def folder(self) -> Path:
+        """Raises OSError if it cannot be made."""
         return private_folder(Path(self._place)) if self._place else cache_folder()
 
     def _hashed(self, key: str) -> bytes:

@@ -12,6 +12,7 @@ from itertools import repeat
 from pathlib import Path
 
 import numpy as np
+from numba import f4, i8
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -196,10 +197,10 @@ def _expand(observed: Floats) -> Floats:
     return expanded
 
 
-_expanded = compiled(_expand)  # For calls from Python.
+_expanded = compiled(f4[:, ::1])(_expand)  # For calls from Python.
 
 
-@compiled
+@compiled(f4[:, ::1], f4[::1])
 def _take_out_top(parts: Floats, top: Floats) -> None:
     """Move the largest of each column of ``parts`` into ``top``, so that the rest can be exponentiated."""
     for place in range(len(top)):
@@ -212,7 +213,7 @@ def _take_out_top(parts: Floats, top: Floats) -> None:
             parts[row, place] = max(parts[row, place] - top[place], np.float32(LEAST_SCORE))
 
 
-@compiled
+@compiled(f4[:, ::1], f4[:, :, ::1], i8[::1], f4[:, ::1])
 def weighted_sums(observed: Floats, coefficients: Floats, states: Ints, chances: Floats) -> Floats:
     """Sums of [1, x, x²], [states, Gaussians, 79]. ``coefficients`` is [all states, Gaussians, 79].
 

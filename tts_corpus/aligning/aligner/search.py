@@ -12,9 +12,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numba
 import numpy as np
+from numba import f4, f8, i8
 from numpy.typing import NDArray
 
-from tts_corpus.audio.kernels.caching import compile_cached
+from tts_corpus.audio.kernels.caching import compile_cached, expect
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -34,22 +35,32 @@ class Chain(NamedTuple):
     skip: Doubles
 
 
-def compiled(function: Function) -> Function:
-    """Compile with numba at the first call with each kind of arguments, and keep the result on disk."""
+_CHAIN = numba.types.NamedTuple((i8[::1], i8[::1], f8[::1], f8[::1], f8[::1]), Chain)
 
-    kernels: list[Any] = []
 
-    @wraps(function)
-    def call(*arguments: Any) -> Any:
-        for kernel in kernels:  # They check the types far sooner than numba.typeof finds them.
-            with suppress(TypeError):
-                return kernel(*arguments)
-        fastmath = {"arcp", "contract", "reassoc", "nsz"}  # Not all of it: the searches rely on infinities.
-        signature = tuple(map(numba.typeof, arguments))
-        kernels.append(kernel := compile_cached(function, signature, fastmath=fastmath, error_model="numpy"))
-        return kernel(*arguments)
+def compiled(*usual: Any) -> Callable[[Function], Function]:
+    """Compile with numba at the first call with each kind of arguments, and keep the result on disk.
 
-    return cast(Function, call)
+    ``usual`` are the numba types that a first run can compile for before that call comes.
+    """
+    fastmath = {"arcp", "contract", "reassoc", "nsz"}  # Not all of it: the searches rely on infinities.
+    options = {"fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+    def decorate(function: Function) -> Function:
+        kernels: list[Any] = []
+        expect(function, usual, **options)
+
+        @wraps(function)
+        def call(*arguments: Any) -> Any:
+            for kernel in kernels:  # They check the types far sooner than numba.typeof finds them.
+                with suppress(TypeError):
+                    return kernel(*arguments)
+            kernels.append(kernel := compile_cached(function, tuple(map(numba.typeof, arguments)), **options))
+            return kernel(*arguments)
+
+        return cast(Function, call)
+
+    return decorate
 
 
 def as_likelihoods(scores: Floats) -> Floats:
@@ -57,7 +68,7 @@ def as_likelihoods(scores: Floats) -> Floats:
     return np.exp(np.maximum(scores, LEAST_SCORE, out=scores), out=scores)
 
 
-@compiled
+@compiled(f4[:, ::1], _CHAIN, i8[::1], i8)
 def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     """The likeliest state of each frame, given log likelihoods: a Viterbi search.
 
@@ -125,7 +136,7 @@ def best_path(scores: Floats, chain: Chain, needed: Ints, width: int) -> Ints:
     return path
 
 
-@compiled
+@compiled(f4[:, ::1], _CHAIN, i8[::1], i8)
 def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tuple[Floats, Doubles, Ints]:
     """Weigh every path that keeps to ``width`` states from ``lows[t]``: the forward-backward algorithm.
 
@@ -196,7 +207,7 @@ def posteriors(likelihoods: Floats, chain: Chain, lows: Ints, width: int) -> tup
     return chances, stays, modes
 
 
-@compiled
+@compiled(f4[:, ::1], i8, i8)
 def free_gains(scores: Floats, first: int, length: int) -> Doubles:
     """What each frame adds to the log likelihood of the best sequence of any sounds at all.
 

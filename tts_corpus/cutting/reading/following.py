@@ -9,6 +9,7 @@ The book's links lead around words that may not be spoken, and into each way of 
 from typing import NamedTuple
 
 import numpy as np
+from numba import f4, types, u1, u4
 from numpy.typing import ArrayLike, NDArray
 
 from tts_corpus.aligning.aligner.cepstra import Floats
@@ -54,6 +55,9 @@ class _Network(NamedTuple):
     exit_gains: Floats
     entries: NDArray[np.uint32]
     entry_gains: Floats
+
+
+_NETWORK = types.NamedTuple([kind[::1] for kind in (u4, f4, u4, u4, f4, u1, u4, f4, u4, f4)], _Network)
 
 
 def follow(fits: Floats, states: Ints, book: Book, words: Ints, gap: float, any_speech: float) -> Trail:
@@ -160,7 +164,7 @@ def _network(states: Ints, book: Book, words: Ints, outside: int, gap: float) ->
     return network, owners
 
 
-@compiled
+@compiled(f4[:, ::1], _NETWORK, u1[:, ::1])
 def _search(table: Floats, net: _Network, ways: NDArray[np.uint8]) -> Ints:
     """The state of each frame. The path starts and ends outside the text, which is one state more.
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numba import f4, u2
 from numpy.typing import NDArray
 
 from tts_corpus.aligning.aligner.cepstra import Floats
@@ -87,7 +88,7 @@ def _peaks(scores: Floats, least: float) -> Ints:
     return np.array([group[scores[group].argmax()] for group in groups])
 
 
-@compiled
+@compiled(f4[:, ::1], u2[::1])
 def _end_scores(sums: Floats, phones: NDArray[np.uint16]) -> Floats:
     """For each phone, the score of the best match of the whole probe that ends with it.
 
