@@ -5,6 +5,8 @@ from itertools import chain, islice
 
 import datasets
 import keras
+import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 import torch
@@ -190,6 +192,25 @@ def test_an_endless_stream_is_bucketed_within_its_buffer():
     batches = list(islice(to_torch(stream, Collator("hifigan"), batch_size=8, buffer_size=128), 100))
     assert 800 < len(read) <= 800 + 3 * 128
     assert torch.cat([batch["token_mask"].ravel() for batch in batches]).float().mean() > 0.88
+
+
+def test_a_stream_keeps_little_more_than_one_buffer_in_memory():
+    mel, held = np.zeros((40, 80), np.float32), []
+    features = datasets.Features({name: made.FEATURES[name] for name in ("mel", "num_frames")})
+    table = datasets.Dataset.from_dict({"mel": [mel] * 64, "num_frames": [40] * 64}, features).data.table
+    rows = datasets.Dataset(pa.concat_tables([table] * 32)).to_iterable_dataset().with_format("arrow")
+    read, used = [], 0
+
+    def counted(batch):
+        read.append(len(batch))
+        return batch
+
+    stream = rows.map(counted, batched=True, batch_size=64, features=features)
+    for batch in to_torch(stream, list, batch_size=32, buffer_size=512):
+        used += len(batch)
+        held.append(sum(read) - used)
+    assert used == 2048
+    assert max(held) <= 512 * 1.25 + 64 + 32  # With one read, and the batch that waits for the next buffer.
 
 
 def test_a_stream_reshuffles_and_may_be_mapped(data):

@@ -60,9 +60,14 @@ def needed_recipe(recipe: Recipe | None) -> Recipe:
     return recipe
 
 
+@functools.lru_cache(maxsize=8)
+def _silence(recipe: Recipe) -> float:
+    return recipe.pad_value
+
+
 def _misfit(mel: Array, recipe: Recipe) -> str | None:
     """What shows that a mel is on another recipe's scale. Outside an adapter, rows name no recipe."""
-    low, high, silence = float(mel.min()), float(mel.max()), recipe.pad_value
+    low, high, silence = float(mel.min()), float(mel.max()), _silence(recipe)
     if recipe.log == "unit_db":
         fits = low >= 0 and high <= 1
     elif recipe.log == "whisper":  # An exact 0 is the floor of unit_db.
@@ -70,7 +75,7 @@ def _misfit(mel: Array, recipe: Recipe) -> str | None:
     else:
         # Real sound spans far more in a plain logarithm, and only samples that were scaled up get so loud.
         is_squeezed = low >= _WHISPER_SILENCE and 0 < high - low <= _WHISPER_SPAN + _ROUNDING
-        is_scaled_up = float(mel[len(mel) // 2].mean()) > _LOUDEST_MEAN
+        is_scaled_up = high > _LOUDEST_MEAN and float(mel[len(mel) // 2].mean()) > _LOUDEST_MEAN
         is_too_faint = recipe.scale > 1 and silence + 1 < low < 0 and high < _LOUDEST_MEAN
         fits = low >= silence - _ROUNDING and not (is_squeezed or is_too_faint)
         fits &= recipe.scale > 1 or not is_scaled_up

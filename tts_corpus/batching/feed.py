@@ -1,11 +1,13 @@
 """Batches of rows from a dataset or a stream, in the sampler's order. Both adapters are made of these."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import datasets
@@ -64,6 +66,45 @@ class StreamedRows:
         return batch
 
 
+class _Buffers:
+    """The clips of a stream, ``size`` at a time. A thread reads the next ones as earlier ones are released.
+
+    New clips so take over the memory of old ones. Fresh memory can cost more time than the reading does.
+    """
+
+    def __init__(
+        self, reads: Callable[[int], Iterator[list[StreamedClip]]], size: int, pairs: StreamReferences | None
+    ) -> None:
+        self._size, self._rows_per_read, self._pairs = size, min(_ROWS_PER_READ, size), pairs
+        self._thread = ThreadPoolExecutor(1)
+        self._read = partial(self._thread.submit, next, reads(self._rows_per_read), None)
+        self._ahead: deque[Future[Any]] = deque()
+        self._released, self.has_ended = 0, False
+
+    def __iter__(self) -> Iterator[list[StreamedClip]]:
+        while not self.has_ended:
+            clips, self._released = self._filled(), 0
+            clips = self._pairs.pair(clips, self.has_ended) if self._pairs else clips
+            yield clips
+
+    def _filled(self) -> list[StreamedClip]:
+        clips: list[StreamedClip] = []
+        while len(clips) < self._size and not self.has_ended:
+            more = (self._ahead.popleft() if self._ahead else self._read()).result()
+            clips += more or []
+            self.has_ended = more is None
+        return clips
+
+    def release(self, count: int) -> None:
+        """That many clips have been handed on. Reading keeps a quarter of a buffer ahead of them."""
+        self._released += count
+        while len(self._ahead) * self._rows_per_read < min(self._released + self._size // 4, self._size):
+            self._ahead.append(self._read())
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+
 class StreamSampler(ResumableBatches):
     """Buckets a stream within a buffer, while a thread reads the next one.
 
@@ -103,75 +144,80 @@ class StreamSampler(ResumableBatches):
             )
 
     def first_rows(self, count: int) -> list[Row]:
-        return [clip.row for clip in self._read(self._tables(0, count), count)]
+        return [clip.row for clip in islice(chain.from_iterable(self._reads(0, count)), count)]
 
     def in_order(self) -> Iterator[StreamedClip]:
         """One pass without buckets. Only references move clips out of the stream's order."""
-        return (clip for clips, _ in self._buffers(0) for clip in clips)
+        with self._buffers(0) as buffers:
+            for clips in buffers:
+                clips.reverse()
+                while clips:
+                    buffers.release(1)
+                    yield clips.pop()
 
     def _batches(self, epoch: int, skip: int, of_all_ranks: bool) -> Iterator[list[EpochBatch]]:
         for step in islice(self._bucketed(epoch), skip, None):
             yield [EpochBatch(rows, epoch) for rows in (step if of_all_ranks else [step[self._options.rank]])]
 
     def _bucketed(self, epoch: int) -> Iterator[list[list[StreamedClip]]]:
-        options = self._options
         rows: list[StreamedClip] = []
-        for number, (new_rows, last) in enumerate(self._buffers(epoch), 1):
-            rows += new_rows
-            lengths = [clip.length for clip in rows]
-            plan = BatchPlan(lengths, options if last else replace(options, drop_last=True), pad=True)
-            steps = list(plan.steps(epoch, number))
-            if (repeats := sum(len(batch) for step in steps for batch in step) - len(rows)) > 0:
-                logging.getLogger(__name__).warning(
-                    "%d ranks cannot share the end of this stream equally, so %d clips come twice. "
-                    "Use larger batches, or drop_last=True.",
-                    options.world_size,
-                    repeats,
-                )
-            # Clips that fill no step wait for the next buffer. So does one whole step, which leaves
-            # enough clips to share among the ranks however few the stream ends with.
-            waiting = np.ones(len(rows), bool)
-            for step in steps if last else steps[1:]:
-                waiting[np.concatenate(step)] = False
-                yield [[rows[index] for index in batch.tolist()] for batch in step]
-            rows = [rows[index] for index in np.flatnonzero(waiting)]
+        with self._buffers(epoch) as buffers:
+            for number, clips in enumerate(buffers, 1):
+                steps, rows = self._planned(rows + clips, epoch, number, buffers.has_ended)
+                clips.clear()  # Each clip is to be freed with its batch.
+                while steps:
+                    buffers.release(sum(map(len, steps[0])))
+                    yield steps.popleft()
 
-    def _buffers(self, epoch: int) -> Iterator[tuple[list[StreamedClip], bool]]:
-        """The clips of each buffer, and whether it is the last."""
-        tables = self._tables(epoch, min(_ROWS_PER_READ, self._buffer_size))
+    def _planned(
+        self, rows: list[StreamedClip], epoch: int, number: int, last: bool
+    ) -> tuple[deque[list[list[StreamedClip]]], list[StreamedClip]]:
+        """The steps of one buffer, and the clips that wait for the next."""
+        options, lengths = self._options, [clip.length for clip in rows]
+        plan = BatchPlan(lengths, options if last else replace(options, drop_last=True), pad=True)
+        steps = list(plan.steps(epoch, number))
+        if (repeats := sum(len(batch) for step in steps for batch in step) - len(rows)) > 0:
+            logging.getLogger(__name__).warning(
+                "%d ranks cannot share the end of this stream equally, so %d clips come twice. "
+                "Use larger batches, or drop_last=True.",
+                options.world_size,
+                repeats,
+            )
+        # Clips that fill no step wait for the next buffer. So does one whole step, which leaves
+        # enough clips to share among the ranks however few the stream ends with.
+        waiting, ready = np.ones(len(rows), bool), deque[list[list[StreamedClip]]]()
+        for step in steps if last else steps[1:]:
+            waiting[np.concatenate(step)] = False
+            ready.append([[rows[index] for index in batch.tolist()] for batch in step])
+        return ready, [rows[index] for index in np.flatnonzero(waiting)]
+
+    def _buffers(self, epoch: int) -> AbstractContextManager[_Buffers]:
         references = StreamReferences(self._options.seed, epoch, warn=self._is_first_pass)
         self._is_first_pass = False
-        with ThreadPoolExecutor(1) as reader:
-            ahead, last = reader.submit(self._read, tables, self._buffer_size), False
-            while not last:
-                clips = ahead.result()
-                if not (last := len(clips) < self._buffer_size):
-                    ahead = reader.submit(self._read, tables, self._buffer_size)
-                yield references.pair(clips, last) if self._reference else clips, last
+        reads = partial(self._reads, epoch)
+        return closing(_Buffers(reads, self._buffer_size, references if self._reference else None))
 
-    def _tables(self, epoch: int, size: int) -> Iterator[Any]:
+    def _reads(self, epoch: int, size: int) -> Iterator[list[StreamedClip]]:
         stream = self._stream.with_format("arrow")  # A copy, so the user's stream keeps its own epoch.
         if self._options.shuffle:
             stream.set_epoch(epoch)
-        yield from stream.iter(size)
+        yield from map(self._clips, stream.iter(size))
 
-    def _read(self, tables: Iterator[Any], count: int) -> list[StreamedClip]:
-        clips: list[StreamedClip] = []
-        for table in tables:
-            column = length_column(self._by, table.column_names)
-            lengths = planned_lengths(table, column, self._collating, self._options, self._by)
-            parts = [
-                TableRows(table, columns_to_read(self._reader, table.column_names)).all(),
-                lengths.tolist(),
-            ]
-            if self._reference:
-                naming = table.select(naming_columns(table.column_names, self._stream.info.description))
-                names = [tuple(row.values()) for row in naming.to_pylist()]
-                parts += [[str(name[0]) for name in names], [name[1:] for name in names]]
-            clips += map(StreamedClip, *parts)
-            if len(clips) >= count:
-                break
-        return clips
+    def _clips(self, table: pa.Table) -> list[StreamedClip]:
+        column = length_column(self._by, table.column_names)
+        lengths = planned_lengths(table, column, self._collating, self._options, self._by)
+        rows = TableRows(table, columns_to_read(self._reader, table.column_names)).all()
+        parts = [list(map(_with_copies, rows)), lengths.tolist()]
+        if self._reference:
+            naming = table.select(naming_columns(table.column_names, self._stream.info.description))
+            names = [tuple(row.values()) for row in naming.to_pylist()]
+            parts += [[str(name[0]) for name in names], [name[1:] for name in names]]
+        return list(map(StreamedClip, *parts))
+
+
+def _with_copies(row: Row) -> Row:
+    """A view would keep its whole table in memory until the last of the table's clips had been used."""
+    return {name: cell.copy() if isinstance(cell, np.ndarray) else cell for name, cell in row.items()}
 
 
 class DatasetRows:

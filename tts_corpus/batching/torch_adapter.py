@@ -45,7 +45,7 @@ def to_torch(
         by: The column to bucket by: a number, list or text. By default frames, or else tokens.
         initial_epoch: The epoch of the first pass.
         rank, world_size: By default those of torch.distributed, if it is initialised.
-        buffer_size: How many clips of a stream are bucketed together. About twice as many are in memory.
+        buffer_size: How many clips of a stream are bucketed together. A quarter more are in memory.
         balance, temperature, weights: As for BucketSampler, but ``balance`` and ``weights`` name columns.
         reference: Give each clip another clip of its speaker from ``dataset``, chosen by seed and epoch. This
             adds ``reference_id``, and ``reference_KEY`` for each key of the batch. A clip whose speaker has
