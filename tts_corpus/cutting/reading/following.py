@@ -6,10 +6,12 @@ the path must leave the text, and it may come back at any word, which is how it 
 The book's links lead around words that may not be spoken, and into each way of reading a number.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import f4, types, u1, u4
+from numba import f4, i8, types, u1, u4
+from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
 from tts_corpus.aligning.aligner.cepstra import Floats
@@ -60,8 +62,10 @@ class _Network(NamedTuple):
 _NETWORK = types.NamedTuple([kind[::1] for kind in (u4, f4, u4, u4, f4, u1, u4, f4, u4, f4)], _Network)
 
 
-def follow(fits: Floats, states: Ints, book: Book, words: Ints, gap: float, any_speech: float) -> Trail:
-    """The likeliest path through ``words``, which are in order and may have holes.
+def follow(
+    fits: Floats, states: Ints, book: Book, near: Sequence[Ints], gap: float, any_speech: float
+) -> Trail:
+    """The likeliest path through the book. ``near`` has the words to search in each equal share of the frames.
 
     ``fits`` is [frames, model states], and ``states`` is [sounds, 3]. A frame of any speech scores
     ``any_speech``, and ``gap`` is the unit of the costs.
@@ -74,9 +78,12 @@ def follow(fits: Floats, states: Ints, book: Book, words: Ints, gap: float, any_
             toll[max(0, start - _REAL_PAUSE) : max(0, stop - _REAL_PAUSE)] = 0
     # Silence belongs to a pause if one can be had, so that unwritten speech is no longer than it sounds.
     table = np.column_stack([fits, silence - toll, np.maximum(silence - np.float32(0.05 * gap), any_speech)])
+    words = np.unique(np.concatenate(near))
     network, owners = _network(states, book, words, outside, gap)
+    firsts = np.append(network.entries, len(owners)).astype(np.int64)
+    bands = firsts[np.searchsorted(words, [(w.min(), w.max() + 1) if len(w) else (0, 0) for w in near])]
     ways = np.empty((len(table), len(owners)), np.uint8)  # Unlike numba, NumPy asks for large pages.
-    visited = _search(table.astype(np.float32, copy=False), network, ways)
+    visited = _search(table.astype(np.float32, copy=False), network, bands, ways)
     columns = np.append(network.columns, outside)[visited].astype(np.int32)
     heard = np.append(owners, IN_PAUSE)[visited].astype(np.int32)
     is_outside = columns == outside
@@ -164,10 +171,20 @@ def _network(states: Ints, book: Book, words: Ints, outside: int, gap: float) ->
     return network, owners
 
 
-@compiled(f4[:, ::1], _NETWORK, u1[:, ::1])
-def _search(table: Floats, net: _Network, ways: NDArray[np.uint8]) -> Ints:
+@register_jitable  # type: ignore[untyped-decorator]
+def _count_below(values: NDArray[np.uint32], limit: int) -> int:
+    """Unlike np.searchsorted, it compiles in a moment."""
+    count = 0
+    for value in values:
+        count += value < limit
+    return count
+
+
+@compiled(f4[:, ::1], _NETWORK, i8[:, ::1], u1[:, ::1])
+def _search(table: Floats, net: _Network, bands: Ints, ways: NDArray[np.uint8]) -> Ints:
     """The state of each frame. The path starts and ends outside the text, which is one state more.
 
+    Each equal share of the frames has a row of ``bands``: its first state, and the one after its last.
     ``ways`` is room to note how each state is reached at each frame.
     """
     frames, size = len(table), len(net.columns)
@@ -175,31 +192,44 @@ def _search(table: Floats, net: _Network, ways: NDArray[np.uint8]) -> Ints:
     # State s is at index s + 1, so that the first has a state before it.
     old, new = np.full(size + 1, NEVER), np.full(size + 1, NEVER)
     outside = np.float32(0)
+    band, low, high, first_word, last_word, first_arc, last_arc = -1, 0, 0, 0, 0, 0, 0
     for frame in range(frames + 1):
         leaving, left_from[frame] = outside, size
-        for door in range(len(net.exits)):
+        exits, exit_gains = net.exits[first_word:last_word], net.exit_gains[first_word:last_word]
+        for door in range(len(exits)):
             # A recording may end with its last sound, and no pause.
-            last = net.exits[door] + 1
+            last = exits[door] + 1
             if frame == frames and old[last - 1] > old[last]:
                 last -= 1
-            if old[last] + net.exit_gains[door] > leaving:
-                leaving, left_from[frame] = old[last] + net.exit_gains[door], last - 1
+            if old[last] + exit_gains[door] > leaving:
+                leaving, left_from[frame] = old[last] + exit_gains[door], last - 1
         if frame == frames:
             break
+        if band != frame * len(bands) // frames:
+            band = frame * len(bands) // frames
+            low, high = bands[band, 0], bands[band, 1]
+            first_word, last_word = _count_below(net.entries, low), _count_below(net.entries, high)
+            first_arc, last_arc = _count_below(net.arc_to, low), _count_below(net.arc_to, high)
+            for state in range(size):
+                if not low <= state < high:
+                    old[state + 1] = new[state + 1] = NEVER
         way, heard, now, was = ways[frame], table[frame], new[1:], old[1:]
-        for state in range(size):
-            onward = old[state] + net.enter[state]
-            way[state] = _NEXT if onward > was[state] else _STAY
-            now[state] = onward if onward > was[state] else was[state]
-        for arc in range(len(net.arc_to)):
+        # Loops over whole slices need no checks for negative indices, and so they vectorise.
+        before, same, enter = old[low:high], was[low:high], net.enter[low:high]
+        band_ways, band_now, columns = way[low:high], now[low:high], net.columns[low:high]
+        for state in range(len(same)):
+            onward = before[state] + enter[state]
+            band_ways[state] = _NEXT if onward > same[state] else _STAY
+            band_now[state] = onward if onward > same[state] else same[state]
+        for arc in range(np.uint64(first_arc), np.uint64(last_arc)):
             if was[net.arc_from[arc]] + net.arc_gains[arc] > now[net.arc_to[arc]]:
                 now[net.arc_to[arc]] = was[net.arc_from[arc]] + net.arc_gains[arc]
                 way[net.arc_to[arc]] = net.arc_ways[arc]
-        for door in range(len(net.entries)):
+        for door in range(np.uint64(first_word), np.uint64(last_word)):
             if outside + net.entry_gains[door] > now[net.entries[door]]:
                 now[net.entries[door]], way[net.entries[door]] = outside + net.entry_gains[door], _RETURN
-        for state in range(size):
-            now[state] += heard[net.columns[state]]
+        for state in range(len(columns)):
+            band_now[state] += heard[columns[state]]
         outside = leaving + heard[-1]
         old, new = new, old
 

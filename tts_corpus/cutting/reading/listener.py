@@ -19,6 +19,7 @@ from tts_corpus.cutting.reading.pauses import quietest_place, stretches
 
 # Lengths are in frames of 10 ms.
 _WINDOW, _OVERLAP = 6000, 600
+_BAND = 400  # For so long, the same words are searched.
 _REACH = 6000  # How far from an anchor its part of the book is looked for.
 _SPARE_PHONES, _FASTEST = 80, 1.5
 _SHORT_BOOK = 1500  # In phones. It is searched whole.
@@ -117,7 +118,7 @@ class Listener:
         breaks = np.full(len(phones) + 1, Break.WORD, np.int8)
         decoy = Book(self.book.sounds, phones, np.arange(len(phones) + 1), breaks)
         # At such costs, the path never pauses or leaves the decoy.
-        return float(follow(fits, self._states, decoy, np.arange(len(decoy)), 100, -1e4).fits[1:].mean())
+        return float(follow(fits, self._states, decoy, [np.arange(len(decoy))], 100, -1e4).fits[1:].mean())
 
     def _contrast(self, path: Trail) -> Contrast:
         fits = path.fits[(path.words >= 0) & self.loud]
@@ -139,9 +140,13 @@ class Listener:
         paths = []
         for start, stop in self._windows():
             low, high = max(0, start - _OVERLAP), min(len(self.observed), stop + _OVERLAP)
-            words = np.unique(np.concatenate([_words_near(self.book, chain, low, high) for chain in anchors]))
+            edges = np.linspace(low, high, 1 + max(1, (high - low) // _BAND)).astype(int).tolist()
+            near = [
+                np.concatenate([_words_near(self.book, chain, *span) for chain in anchors])
+                for span in pairwise(edges)
+            ]
             any_speech = contrast.right - (_ANY_SPEECH + self.slack) * contrast.gap
-            path = follow(self._fits[low:high], self._states, self.book, words, contrast.gap, any_speech)
+            path = follow(self._fits[low:high], self._states, self.book, near, contrast.gap, any_speech)
             paths.append([column[start - low : stop - low] for column in path])
         return Trail(*map(np.concatenate, zip(*paths, strict=True)))
 

@@ -1,11 +1,12 @@
 """Finding where in a whole book some seconds of speech lie, with a model that may be poor.
 
-Each probe of speech is matched against every place in the book, and against a decoy made of scraps of the
-book. The decoy shows how well a wrong text fits by chance, so no limit depends on the model or the voice.
+Each probe of speech is matched against the book, and against a decoy made of scraps of the book. The decoy
+shows how well a wrong text fits by chance, so no limit depends on the model or the voice.
 """
 
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,9 @@ _DECOY_BLOCKS, _BLOCK, _LEAD_IN, _SCRAP = 24, 1000, 400, 3
 _SURE = 7.0
 # A book may repeat a passage, so a probe keeps every place that is nearly as good as its best.
 _NEARLY, _MOST_PLACES, _PLACE_WIDTH = 0.85, 512, 100
-# Time would grow with the square of a book's length, so a long one gets only every second or third probe.
+# The whole book is searched only if the text after the last probe has less than this share of the usual lead.
+_AS_USUAL = 0.7
+# Speech that is not in the text is always searched for everywhere, so a long book gets fewer probes.
 _PHONES_FOR_EVERY_PROBE, _SPARSEST = 500_000, 3
 
 
@@ -57,29 +60,43 @@ def decoy_of(book: Book, length: int) -> NDArray[np.uint16]:
 
 def probe(scores: Floats, speech: Ints, states: Ints, book: Book) -> list[Probe]:
     """The probes whose place is sure. ``speech`` lists the frames to use, and ``states`` is [sounds, 3]."""
-    decoy = decoy_of(book, _LEAD_IN + _DECOY_BLOCKS * _BLOCK)
+    decoy, count = decoy_of(book, _LEAD_IN + _DECOY_BLOCKS * _BLOCK), len(book.expected_phones)
     # A probe may begin before the text or end after it, and then needs something to match there.
-    phones = np.concatenate([decoy, book.expected_phones, decoy[:_LEAD_IN]])
-    chances = np.log((len(book.expected_phones) + _PLACE_WIDTH) / _BLOCK)
-    stride = min(_SPARSEST, 1 + len(book.expected_phones) // _PHONES_FOR_EVERY_PROBE)
-    probes = []
+    phones = np.concatenate([decoy[-_LEAD_IN:], book.expected_phones, decoy[:_LEAD_IN]])
+    chances = np.log((count + _PLACE_WIDTH) / _BLOCK)
+    stride = min(_SPARSEST, 1 + count // _PHONES_FOR_EVERY_PROBE)
+    probes, leads = list[Probe](), list[float]()
     for frames in np.array_split(speech, max(1, round(len(speech) / _PROBE_FRAMES)))[::stride]:
         if not (steps := len(frames) // _STEP):
             continue
         each = scores[frames[: steps * _STEP]][:, states].max(axis=2).reshape(steps, _STEP, -1).sum(axis=1)
         sums = np.zeros((len(states), steps + 1), np.float32)
         np.cumsum(each.T, axis=1, out=sums[:, 1:])
-        ends = _end_scores(sums, phones)
         # The best scores of equal blocks of a wrong text follow Gumbel's distribution.
-        wrong = ends[_LEAD_IN : len(decoy)].reshape(_DECOY_BLOCKS, _BLOCK).max(axis=1)
+        wrong = _end_scores(sums, decoy)[_LEAD_IN:].reshape(_DECOY_BLOCKS, _BLOCK).max(axis=1)
         scale = 0.78 * wrong.std() + 1e-3
-        usual, real = wrong.mean() - 0.577 * scale, ends[len(decoy) :]
-        if (real.max() - usual) / scale - chances >= _SURE:
-            places = _peaks(real, usual + _NEARLY * (real.max() - usual))
-            probes.append(
-                Probe(int(frames[0]), int(frames[-1]), np.minimum(places + 1, len(book.expected_phones)))
-            )
+        usual, sure = wrong.mean() - 0.577 * scale, scale * (_SURE + chances)
+        searches = [(np.ones(len(phones), np.bool_), sure)]
+        if probes:
+            onward = _onward(probes[-1], int(frames[-1]), len(phones))
+            searches.insert(0, (onward, max(sure, _AS_USUAL * median(leads))))
+        for is_searched, least in searches:
+            ends = np.full(len(phones), -np.inf, np.float32)
+            ends[is_searched] = _end_scores(sums, phones[is_searched])
+            if (lead := ends[_LEAD_IN:].max() - usual) >= least:
+                places = _peaks(ends[_LEAD_IN:], usual + _NEARLY * lead)
+                probes.append(Probe(int(frames[0]), int(frames[-1]), np.minimum(places + 1, count)))
+                leads.append(float(lead))
+                break
     return probes
+
+
+def _onward(last: Probe, frame: int, count: int) -> NDArray[np.bool_]:
+    """Which of the phones, after their lead-in, a reading that goes on from ``last`` has reached by then."""
+    is_reached = np.zeros(count, np.bool_)
+    for place in last.places.tolist():
+        is_reached[place : place + 2 * _LEAD_IN + round(2 * PHONES_A_FRAME * (frame - last.end))] = True
+    return is_reached
 
 
 def _peaks(scores: Floats, least: float) -> Ints:
