@@ -8,6 +8,7 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from tts_corpus.audio import held
 from tts_corpus.audio.containers import find_streams
 from tts_corpus.audio.containers.stream import AudioInfo, Stream, check_rate
 from tts_corpus.audio.decoders import BLOCK_SAMPLES, Block, Sound, open_sound
@@ -50,12 +51,13 @@ def probe(data: Data, max_seconds: float | None = None) -> AudioInfo:
 
 def decode(data: Data) -> tuple[Samples, int]:
     """All the samples, in [-1, 1] at the file's own rate, with the channels mixed down. Raises ClipError."""
-    return _mixed(find_streams(data))
+    return held.recall(data) or _mixed(data, find_streams(data))
 
 
-def _mixed(streams: list[Stream]) -> tuple[Samples, int]:
+def _mixed(data: Data, streams: list[Stream]) -> tuple[Samples, int]:
     block, sample_rate, _ = read_channels(streams)
-    return mixed_down(block), sample_rate
+    held.hold(data, samples := mixed_down(block), sample_rate)
+    return samples, sample_rate
 
 
 def check_flac(data: Data) -> None:
@@ -100,6 +102,8 @@ def resample_blocks(blocks: Iterable[Samples], rate: int, new_rate: int, quality
 
 def load(data: Data, sample_rate: int) -> Samples:
     """``decode``, resampled to ``sample_rate``. Of a long clip, only the result is ever whole in memory."""
+    if decoded := held.recall(data):
+        return resample(*decoded, sample_rate)
     streams = find_streams(data)
     first = streams[0]
     if len(streams) == 1 and (first.info.num_samples if first.info else len(data)) > _STREAMED_SAMPLES:
@@ -110,7 +114,7 @@ def load(data: Data, sample_rate: int) -> Samples:
                 found = _streamed(sound, sample_rate, found[1])
         if found:
             return found[0]
-    return resample(*_mixed(streams), sample_rate)
+    return resample(*_mixed(data, streams), sample_rate)
 
 
 def _streamed(sound: Sound, sample_rate: int, lone: int | None) -> tuple[Samples, int | None]:

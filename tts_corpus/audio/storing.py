@@ -13,6 +13,7 @@ from importlib import metadata
 import numpy as np
 import soundfile
 
+from tts_corpus.audio import held
 from tts_corpus.audio.containers import find_streams, wav, without_tags
 from tts_corpus.audio.containers.stream import AudioInfo, Stream, as_clip_errors, check_rate, truncated
 from tts_corpus.audio.decode import (
@@ -23,6 +24,7 @@ from tts_corpus.audio.decode import (
     clearly_agree,
     compared_part,
     lone_channel,
+    mixed_down,
     most_samples,
     read_channels,
     resample,
@@ -131,10 +133,17 @@ def encode(decoded: Decoded) -> bytes:
     ):
         for start in range(0, len(block), BLOCK_SAMPLES):
             part = block[start : start + BLOCK_SAMPLES]
-            if part.dtype == np.float32:
-                part = np.rint(part * np.float32(2**23)).clip(-(2**23), 2**23 - 1).astype(np.int32) << 8
-            flac.write(part)
-    return (without_tags(written := file.getvalue()) or written)[:]
+            flac.write(_in_24_bits(part) if part.dtype == np.float32 else part)
+    data = (without_tags(written := file.getvalue()) or written)[:]
+    if subtype == "PCM_24" and block.dtype == np.float32 and held.has_room_for(len(block)):
+        held.hold(data, mixed_down(_in_24_bits(block).astype(np.float32) * np.float32(2.0**-31)), rate)
+    return data
+
+
+def _in_24_bits(block: Block) -> Block:
+    """Floats as the upper three bytes of integers, in which form libsndfile writes them unchanged."""
+    integers: Block = np.rint(block * np.float32(2**23)).clip(-(2**23), 2**23 - 1).astype(np.int32) << 8
+    return integers
 
 
 class DamagedClipError(CorpusError):

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -63,6 +63,7 @@ from tts_corpus.runtime.cluster import command_workers
 from tts_corpus.runtime.errors import CorpusError
 from tts_corpus.runtime.files import explaining_write_errors, is_same_place
 from tts_corpus.runtime.owned import OwnedFolder
+from tts_corpus.runtime.scratch import sharing_scratch_space
 from tts_corpus.runtime.workers import Workers, local_workers, one_pool
 from tts_corpus.text.languages import answered_by
 
@@ -146,10 +147,18 @@ def rebuild(
     return _run(_Request(settings, target, last, shell.command("rebuild", target, *words), True, forget))
 
 
-@one_pool()
 def _run(request: _Request) -> BuildSummary:
-    """The steps of a build, in order."""
+    """All steps share their workers and, if several of them listen to every clip, the decoded audio."""
     request = replace(request, settings=suited(request.settings, request.last))
+    options = request.settings.options
+    listens_first = options.align or options.find_speakers or options.trim or options.target_lufs is not None
+    listens_again = listens_first or options.best or options.trainer
+    with sharing_scratch_space() if listens_again else nullcontext(), one_pool():
+        return _run_steps(request)
+
+
+def _run_steps(request: _Request) -> BuildSummary:
+    """The steps of a build, in order."""
     extractors = chosen_extractors(request.settings)
     if request.settings.options.dry_run:
         with TemporaryDirectory() as scratch, answered_by(request.command):

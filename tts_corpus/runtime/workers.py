@@ -16,6 +16,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from tts_corpus.runtime.errors import CorpusError
+from tts_corpus.runtime.scratch import ScratchSpace, scratch_space, use_scratch_space
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -117,8 +118,10 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
     shared = _pools.get()
     pools = {} if shared is None else shared
     if count not in pools:
+        space = scratch_space()
+        share = space and ScratchSpace(space.folder, space.room // count)
         pools[count] = loky.ProcessPoolExecutor(
-            count, env=environment, initializer=serve_parent, initargs=(os.getpid(),)
+            count, env=environment, initializer=_start_worker, initargs=(os.getpid(), share)
         )
     try:
         yield Workers(pools[count], count)
@@ -137,6 +140,11 @@ def _stop(pools: dict[int, Any]) -> None:
 
 def _import(module: str) -> None:
     import_module(module)
+
+
+def _start_worker(parent: int, space: ScratchSpace | None) -> None:
+    serve_parent(parent)
+    use_scratch_space(space)
 
 
 def serve_parent(parent: int) -> None:
