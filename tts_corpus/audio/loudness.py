@@ -19,7 +19,6 @@ _ABSOLUTE_GATE = 10 ** ((-70 - _OFFSET_DB) / 10)
 _RELATIVE_GATE = 0.1
 _FRAME_SECONDS = 0.01
 _BLOCK_FRAMES, _HOP_FRAMES = 40, 10
-_PART_FRAMES = 2000  # Filtered at a time, so that a long clip needs little memory.
 _CLICK_FRAMES = 4  # The loudest sound of a sentence lasts longer than this, and a click does not.
 _CLICK_RATIO = 2  # Of a click's amplitude to that of the loudest lasting sound.
 _OVERSAMPLED_FRAMES, _OVERSAMPLING = 8, 4
@@ -50,19 +49,10 @@ def gated_loudness(blocks: Powers) -> float:
 
 def frame_powers(samples: Samples, rate: int) -> Powers:
     """One for each 10 ms."""
-    from scipy.signal import sosfilt  # Only now, since it is slow to import.
+    from tts_corpus.audio.kernels.biquads import filtered_energies  # Only now, since numba is slow to import.
 
     edges = np.append(_frame_starts(len(samples), rate), len(samples))
-    state, sums = np.zeros((2, 2)), []
-    for first in range(0, len(edges) - 1, _PART_FRAMES):
-        part = edges[first : first + _PART_FRAMES + 1]
-        steady = np.subtract(
-            samples[part[0] : part[-1]], samples[0], dtype=np.float64
-        )  # An offset would ring.
-        steady[::2] += 1e-20  # In digital silence, the filters would decay into slow denormal numbers.
-        weighted, state = sosfilt(_k_weighting(rate), steady, zi=state)
-        sums.append(np.add.reduceat(np.square(weighted, out=weighted), part[:-1] - part[0]))
-    return np.asarray(np.concatenate(sums) / np.diff(edges), np.float32)
+    return np.asarray(filtered_energies(samples, _k_weighting(rate), edges) / np.diff(edges), np.float32)
 
 
 def noise_floor(powers: Powers) -> float:
