@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tts_corpus.audio.decode import Samples, decode
+from tts_corpus.audio.decode import Samples, decode, resample
 from tts_corpus.audio.storing import naming_stored_clip
 from tts_corpus.audio.waveform import ADJUSTED_BY, AS_RECORDED, Adjustment
 from tts_corpus.corpus import arrow
@@ -30,6 +30,8 @@ from tts_corpus.sources.transcripts.columns import CUT_SCORE
 from tts_corpus.text.front_end import FrontEnd, Line
 
 Result = TypeVar("Result")
+
+SPEECH_RATE = 16_000
 
 _BETWEEN_PHONES = "\x1f"
 _POOL_SECONDS = 600  # Less audio is done before a pool has started.
@@ -85,6 +87,10 @@ class AuditedClip:
     def trimmed(self, samples: Samples) -> Samples:
         """The gain is left out, so that another --loudness needs nothing to be measured again."""
         return Adjustment(span=self.adjustment.span).apply(samples, self.sample_rate)
+
+    def speech_band(self, samples: Samples) -> Samples:
+        """``trimmed``, at the one rate at which both the words and the voice are analysed."""
+        return resample(self.trimmed(samples), self.sample_rate, SPEECH_RATE)
 
     @property
     def phones(self) -> list[str]:

@@ -17,7 +17,7 @@ from tts_corpus.aligning.aligner.alignment import PAUSE_LABEL
 from tts_corpus.aligning.aligner.cepstra import FRAME_SECONDS
 from tts_corpus.aligning.aligner.script import UNKNOWN_SPEECH
 from tts_corpus.audio.decode import Samples
-from tts_corpus.auditing.clips import AuditedClip, index_rows
+from tts_corpus.auditing.clips import SPEECH_RATE, AuditedClip, index_rows
 from tts_corpus.auditing.judge import FOLDS, NO_VERDICT, Judge, Lesson, estimate, verdict
 from tts_corpus.auditing.norms import Doubles
 from tts_corpus.auditing.words import script_of, words_of
@@ -47,9 +47,12 @@ class ExampleMaker:
 
     def example(self, clip: AuditedClip, samples: Samples) -> TranscribedAudio | None:
         """None for a clip that cannot be aligned."""
+        return self.example_in(clip, clip.speech_band(samples))
+
+    def example_in(self, clip: AuditedClip, speech_band: Samples) -> TranscribedAudio | None:
         with suppress(ClipError):
             voice = f"speaker {clip.speaker}"
-            sound = aligner.features(clip.trimmed(samples), clip.sample_rate)
+            sound = aligner.features(speech_band, SPEECH_RATE)
             script = script_of(clip, self.letters)
             example = TranscribedAudio(sound, script, voice if voice in self.voices else clip.digest)
             aligner.check_fit(example)

@@ -1,8 +1,8 @@
 """All that the audit needs from the audio, with each clip decoded once and every result cached."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from tts_corpus.runtime.hashing import digest_values
 from tts_corpus.runtime.workers import chunks
 from tts_corpus.voices import music
 
-Text = TypeVar("Text")
 _Held = tuple[AuditedClip, TranscribedAudio | None]
 
 _RECORD = np.dtype(
@@ -64,7 +63,7 @@ def measure_clips(
     if fitter and verdicts:
         for needs_sound in (False, True):
             pending = [clip for clip in clips if verdicts.lacks(clip) and sounds.lacks(clip) == needs_sound]
-            job = partial(_both, partial(_verdict, fitter), needs_sound)
+            job = partial(_verdict, fitter, needs_sound)
             for results in decoder.map(job, pending, "Checking the clips"):
                 sounds.save((clip, sound) for clip, (sound, _) in results if sound)
                 verdicts.save((clip, verdict) for clip, (_, verdict) in results)
@@ -123,25 +122,27 @@ def _fitter(
 
 
 def _measure(clip: AuditedClip, samples: Samples) -> bytes:
+    return _sound(clip, samples, clip.speech_band(samples))
+
+
+def _sound(clip: AuditedClip, samples: Samples, speech_band: Samples) -> bytes:
     measures = signal.measure(samples, clip.sample_rate, clip.adjustment.span)
     record = np.array((*measures, cross_talk.measure(clip, samples)), _RECORD)
-    return record.tobytes() + voices.measure_frames(clip, samples)
-
-
-def _both(
-    text: Callable[[AuditedClip, Samples], Text], needs_sound: bool, clip: AuditedClip, samples: Samples
-) -> tuple[bytes, Text]:
-    return _measure(clip, samples) if needs_sound else b"", text(clip, samples)
+    return record.tobytes() + voices.frames_in(speech_band)
 
 
 def _example(
-    maker: ExampleMaker, unmeasured: frozenset[int], clip: AuditedClip, samples: Samples
+    maker: ExampleMaker, unmeasured: Container[int], clip: AuditedClip, samples: Samples
 ) -> tuple[bytes, TranscribedAudio | None]:
-    return _both(maker.example, clip.place in unmeasured, clip, samples)
+    band = clip.speech_band(samples)
+    return _sound(clip, samples, band) if clip.place in unmeasured else b"", maker.example_in(clip, band)
 
 
-def _verdict(fitter: TextFitter, clip: AuditedClip, samples: Samples) -> bytes:
-    return fitter.verdict(clip, fitter.maker.example(clip, samples))
+def _verdict(
+    fitter: TextFitter, needs_sound: bool, clip: AuditedClip, samples: Samples
+) -> tuple[bytes, bytes]:
+    sound, example = _example(fitter.maker, [clip.place] * needs_sound, clip, samples)
+    return sound, fitter.verdict(clip, example)
 
 
 def _verdicts(fitter: TextFitter, held: Sequence[_Held]) -> list[tuple[AuditedClip, bytes]]:

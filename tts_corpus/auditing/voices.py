@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tts_corpus.audio.decode import Samples
-from tts_corpus.auditing.clips import AuditedClip, ClipDecoder
+from tts_corpus.auditing.clips import SPEECH_RATE, AuditedClip, ClipDecoder
 from tts_corpus.auditing.findings import Finding
 from tts_corpus.runtime import progress
 from tts_corpus.runtime.cache import Memo
@@ -51,8 +51,12 @@ class Speaker(NamedTuple):
         ]
 
 
-def measure_frames(clip: AuditedClip, samples: Samples) -> bytes:
-    return frames.clip_frames(clip.trimmed(samples), clip.sample_rate).tobytes()
+def frames_in(speech_band: Samples) -> bytes:
+    return frames.clip_frames(speech_band, SPEECH_RATE).tobytes()
+
+
+def _measure_frames(clip: AuditedClip, samples: Samples) -> bytes:
+    return frames_in(clip.speech_band(samples))
 
 
 def save_frames(measured: Iterable[tuple[AuditedClip, bytes]]) -> None:
@@ -111,7 +115,7 @@ def _frames_by_place(
     ordered, rows = sorted(clips, key=lambda clip: clip.place), list[int]()
     with tempfile.TemporaryFile() as file:
         for part in chunks(ordered, _HELD_CLIPS):
-            for data in decoder.measure(measure_frames, part, key=_key, title="Reading voices")[0]:
+            for data in decoder.measure(_measure_frames, part, key=_key, title="Reading voices")[0]:
                 file.write(data)
                 rows.append(len(frames.from_bytes(data)))
         file.write(np.zeros(frames.WIDTH, np.float16).tobytes())  # An empty file cannot be mapped.
