@@ -14,6 +14,7 @@ import soxr
 import tts_corpus as tc
 from tests.cutting.readings import record, rows_of, sample_sentences, unused_of
 from tests.support import ROOT, cli
+from tts_corpus.audio.envelope import open_differently, opening_of
 from tts_corpus.hf.builder import TtsCorpusBuilder
 from tts_corpus.runtime.hashing import digest_file
 
@@ -330,3 +331,13 @@ def test_a_foreign_file_with_one_of_its_names_stays(today, name):
     with pytest.raises(tc.CorpusError, match=f"{name} was not written by tts-corpus cut"):
         tc.cut("chapter", "mine")
     assert [path.read_text() for path in Path("mine").iterdir()] == ["my notes"]
+
+
+def test_chapters_of_one_length_are_told_apart_by_their_openings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("sample", "chapter", "--chapter")
+    samples, rate = soundfile.read(CHAPTER)
+    soundfile.write("other.flac", np.roll(samples, 3 * rate), rate)
+    soundfile.write("copy.mp3", np.pad(samples / 4, (rate // 5, 0)), rate)
+    first, other, copy = (opening_of(Path(name)) for name in (CHAPTER, "other.flac", "copy.mp3"))
+    assert (open_differently(first, other, 30), open_differently(first, copy, 30)) == (True, False)

@@ -6,6 +6,7 @@ different times.
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,7 @@ _CODEC_DB, _FEW_FRAMES, _STRETCH_FRAMES = 3, 7, 25
 _TELLING_FRAMES, _ROUNDING_DB = 200, 0.5
 # A pause is this far below the loud parts of a clip, and the clip's speech begins and ends this near to it.
 _PAUSE_DB, _SPEECH_DB, _NEAR_FRAMES = 8, 25, 70
+_OPENING_BLOCKS, _AUDIBLE_DB = 3, -50  # Of fainter sound, a codec may keep little.
 _MISFIT_SHARE = 0.05  # A few pauses of a real reading are too short to show.
 
 
@@ -102,10 +104,33 @@ class EnvelopeMeter:
 
 def envelope_of(path: Path, advance: Advance = lambda _: None) -> Envelope:
     """Raises ClipError."""
+    return _measured(signal_blocks(path, advance))
+
+
+def opening_of(path: Path) -> Envelope:
+    """The envelope of about the first half minute. Raises ClipError."""
+    return _measured(islice(signal_blocks(path), _OPENING_BLOCKS))
+
+
+def _measured(blocks: Iterator[Samples]) -> Envelope:
     meter = EnvelopeMeter()
-    for block in signal_blocks(path, advance):
+    for block in blocks:
         meter.add(block)
     return meter.finish()
+
+
+def open_differently(one: Envelope, other: Envelope, most_shift: int) -> bool:
+    """Whether both openings hold sound that rises and falls, and plainly not the same."""
+    length = min(len(one), len(other))
+    if length < _TELLING_FRAMES + 2 * most_shift:
+        return False
+    levels = [envelope[:length] / 2 for envelope in (one, other)]
+    if min(map(_loud_level, levels)) + _SILENCE_DB < _AUDIBLE_DB:
+        return False
+    first, second = (np.maximum(part, _loud_level(part) - _COMPARED_DB) for part in levels)
+    first = first[most_shift : length - most_shift]
+    differences = (sliding_window_view(second, len(first)) - first).std(axis=1)
+    return bool(differences.min() > max(2 * _CODEC_DB, first.std() / 2))
 
 
 def shift_between(old: Envelope, new: Envelope) -> int | None:

@@ -12,7 +12,15 @@ import numpy as np
 
 from tts_corpus.audio.containers import find_streams
 from tts_corpus.audio.decoders import open_sound
-from tts_corpus.audio.envelope import FRAMES_PER_SECOND, Envelope, envelope_of, shift_between, timeline_moves
+from tts_corpus.audio.envelope import (
+    FRAMES_PER_SECOND,
+    Envelope,
+    envelope_of,
+    open_differently,
+    opening_of,
+    shift_between,
+    timeline_moves,
+)
 from tts_corpus.audio.splice import FileBytes
 from tts_corpus.cutting.folder import CutFolder
 from tts_corpus.project import CLIPS
@@ -48,6 +56,12 @@ class AudioFile:
         return envelope
 
     @cached_property
+    def opening(self) -> Envelope:
+        with suppress(ClipError):
+            return opening_of(self.path) if self._stored is None else self._stored
+        return np.zeros(0, np.uint8)
+
+    @cached_property
     def num_frames(self) -> int:
         if not self.is_measured:
             with (
@@ -62,6 +76,8 @@ class AudioFile:
     def is_copy_of(self, other: "AudioFile") -> bool:
         if self.digest == other.digest:
             return bool(self.num_frames)
+        if open_differently(other.opening, self.opening, PADDING_FRAMES):  # Many chapters are equally long.
+            return False
         shift = shift_between(other.envelope, self.envelope)
         return shift is not None and abs(shift) <= PADDING_FRAMES
 

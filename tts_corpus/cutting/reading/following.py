@@ -65,7 +65,7 @@ _NETWORK = types.NamedTuple([kind[::1] for kind in (u4, f4, u4, u4, f4, u1, u4, 
 def follow(
     fits: Floats, states: Ints, book: Book, near: Sequence[Ints], gap: float, any_speech: float
 ) -> Trail:
-    """The likeliest path through the book. ``near`` has the words to search in each equal share of the frames.
+    """The likeliest path through the book. ``near`` has the words to try in each equal share of the frames.
 
     ``fits`` is [frames, model states], and ``states`` is [sounds, 3]. A frame of any speech scores
     ``any_speech``, and ``gap`` is the unit of the costs.
