@@ -262,3 +262,17 @@ def test_a_passage_that_the_book_repeats_is_no_retake(tmp_path):
     tc.cut(tmp_path, tmp_path / "clips")
     right, wrong = judge(rows_of(tmp_path / "clips"), truth)
     assert (len(right) >= 0.9 * len(pieces), wrong) == (True, [])
+
+
+@needs_shared
+@pytest.mark.slow
+def test_a_reading_that_jumps_about_in_its_book_is_followed(tmp_path):
+    paragraphs = (LONG / "kerstin" / "book.txt").read_text("utf-8").split("\n\n")
+    stretches = np.array_split(paragraphs, 10)
+    shuffled = np.concatenate([stretches[place] for place in (7, 2, 9, 0, 5, 3, 8, 1, 6, 4)])
+    (tmp_path / "book.txt").write_text("\n\n".join(shuffled), encoding="utf-8")
+    tc.cut(LONG / "kerstin" / "reading.opus", tmp_path / "clips", text=tmp_path / "book.txt")
+    truth = known_truth(LONG / "kerstin")
+    right, wrong = judge(rows_of(tmp_path / "clips"), truth)
+    assert len(right) >= 0.93 * sum(bool(sentence.text) for sentence in truth)
+    assert len(wrong) <= 2
