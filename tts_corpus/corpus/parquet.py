@@ -16,6 +16,7 @@ from tts_corpus.runtime.files import PARTIAL_SUFFIX
 
 # pyarrow's default of 1,024 values is only 13 frames of a mel.
 _BATCH_VALUES = 1 << 16
+_RELEASED_BYTES = 2 << 20
 
 
 class _HashingFile(io.BufferedWriter):
@@ -26,7 +27,19 @@ class _HashingFile(io.BufferedWriter):
     def write(self, data: Any, /) -> int:
         self.xxh3.update(data)
         self.size += (count := super().write(data))
+        if self.size % _RELEASED_BYTES < count:
+            self._release(self.size - self.size % _RELEASED_BYTES)
         return count
+
+    def _release(self, size: int) -> None:
+        """Send the first ``size`` bytes on their way to the disk, and free the memory of those that are there.
+
+        Otherwise the system's cache takes new memory for the whole corpus. That pushes out the source, which
+        a build reads twice, and in a virtual machine it can cost more than all the rest of the build.
+        """
+        if hasattr(os, "posix_fadvise"):
+            with suppress(OSError):
+                os.posix_fadvise(self.fileno(), 0, size, os.POSIX_FADV_DONTNEED)
 
 
 class ParquetOutput:
