@@ -1,5 +1,7 @@
 """Shards, as pyarrow and DuckDB read them."""
 
+import os
+
 import duckdb
 import numpy as np
 import pyarrow as pa
@@ -44,6 +46,29 @@ def test_audio_is_stored_plain_in_the_row_groups_given_with_a_page_index(tmp_pat
     groups = [pq.read_metadata(path).row_group(number) for number in range(2)]
     assert [(group.num_rows, group.column(0).has_offset_index) for group in groups] == [(2, True), (4, True)]
     assert b"huggingface" in pq.read_schema(path).metadata
+
+
+def test_audio_that_is_not_copied_gives_the_same_file(tmp_path):
+    random, columns = np.random.default_rng(0), [Column("audio", "audio")]
+    cells = [{"bytes": random.bytes(size), "path": f"{size}ü.wav"} for size in (0, 5, 3_000_000)]
+    shared = pa.Table.from_arrays([arrow.audio_array(cells)], schema=arrow.schema(columns))
+    copied = pa.Table.from_pylist([{"audio": cell} for cell in cells], arrow.schema(columns))
+    assert written(tmp_path, columns, [shared]) == written(tmp_path, columns, [copied])
+
+
+def test_a_large_shard_is_whole_even_if_the_system_takes_no_advice_on_its_cache(tmp_path, monkeypatch):
+    advised = []
+
+    def refuse(descriptor, start, size, advice):
+        advised.append(size)
+        raise OSError("not supported")
+
+    monkeypatch.setattr(os, "posix_fadvise", refuse, raising=False)
+    monkeypatch.setattr(os, "POSIX_FADV_DONTNEED", 4, raising=False)
+    columns, cell = [Column("audio", "audio")], {"bytes": os.urandom(3_000_000), "path": "a.wav"}
+    path = written(tmp_path, columns, [arrow.table([{"audio": cell}] * 2, columns)] * 2)
+    assert duckdb.read_parquet(str(path)).fetchall() == [(cell,)] * 4
+    assert path.stat().st_size / 2 < max(advised) <= path.stat().st_size
 
 
 def test_the_same_rows_give_the_same_bytes_however_they_are_chunked(tmp_path):

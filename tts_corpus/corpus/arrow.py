@@ -69,6 +69,17 @@ def array(values: Sequence[Any] | NDArray[Any], kind: pa.DataType) -> pa.Array:
     return pa.ListArray.from_arrays(starts, items, kind, mask=pa.array(nulls) if nulls.any() else None)
 
 
+def audio_array(values: Iterable[Mapping[str, Any]]) -> pa.ChunkedArray:
+    """Audio cells, each a chunk that shares its bytes with the caller. None may be null."""
+    chunks = []
+    for cell in values:
+        ends = np.array([0, len(cell["bytes"])], np.int32)
+        data = pa.Array.from_buffers(pa.binary(), 1, [None, pa.py_buffer(ends), pa.py_buffer(cell["bytes"])])
+        path = pa.array([cell["path"]], pa.string())
+        chunks.append(pa.StructArray.from_arrays([data, path], fields=list(_AUDIO)))
+    return pa.chunked_array(chunks, _AUDIO)
+
+
 def cells(column: pa.Array | pa.ChunkedArray) -> list[Any]:
     """The reverse of ``array``. Lists and matrices of numbers are NumPy arrays."""
     if isinstance(column, pa.ChunkedArray):

@@ -16,7 +16,7 @@ from tts_corpus.runtime.files import PARTIAL_SUFFIX
 
 # pyarrow's default of 1,024 values is only 13 frames of a mel.
 _BATCH_VALUES = 1 << 16
-_RELEASED_BYTES = 2 << 20
+_RELEASED_BYTES = 4 << 20
 
 
 class _HashingFile(io.BufferedWriter):
@@ -32,7 +32,7 @@ class _HashingFile(io.BufferedWriter):
         return count
 
     def _release(self, size: int) -> None:
-        """Send the first ``size`` bytes on their way to the disk, and free the memory of those that are there.
+        """Start writing the first ``size`` bytes to the disk, and free the memory of those already there.
 
         Otherwise the system's cache takes new memory for the whole corpus. That pushes out the source, which
         a build reads twice, and in a virtual machine it can cost more than all the rest of the build.

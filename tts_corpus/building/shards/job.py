@@ -268,13 +268,15 @@ def make_cells(
 
 def shard_table(config: Config, clips: pa.Table, made: Sequence[Row]) -> pa.Table:
     """The rows of a shard, in memory."""
-    arrays = [
-        clips[column.in_clip_table]
-        if column in config.copied and column.dtype != "audio"
-        else arrow.array([row[column.name] for row in made], arrow.arrow_type(column))
-        for column in config.columns
-    ]
-    return pa.Table.from_arrays(arrays, schema=arrow.schema(config.columns))
+
+    def cells(column: Column) -> pa.Array | pa.ChunkedArray:
+        if column.dtype == "audio":
+            return arrow.audio_array(row[column.name] for row in made)
+        if column in config.copied:
+            return clips[column.in_clip_table]
+        return arrow.array([row[column.name] for row in made], arrow.arrow_type(column))
+
+    return pa.Table.from_arrays(list(map(cells, config.columns)), schema=arrow.schema(config.columns))
 
 
 def rejection(clip: Clip, error: ClipError) -> Rejection:
