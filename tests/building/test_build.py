@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import datasets
 import librosa
@@ -24,6 +25,7 @@ from tests.support import (
     write_source,
     write_tone,
 )
+from tts_corpus.runtime import progress
 
 LINES = ["a|Tea for 2.|Tea for two.", "b|Milk is cold.|Milk is cold.", "c|Owls hunt late.|Owls hunt late."]
 
@@ -335,3 +337,26 @@ def test_long_clips_never_come_as_a_run_of_single_rows(tmp_path):
         for config in ("default", "hifigan"):
             files = [pq.read_metadata(path) for path in sorted((tmp_path / name / config).iterdir())]
             assert [f.row_group(n).num_rows for f in files for n in range(f.num_row_groups)] == [2, 2, 1]
+
+
+@pytest.mark.slow
+def test_workers_share_the_pitch_of_one_shard_and_give_the_same_files(tmp_path):
+    source = write_source(tmp_path / "source", [f"{name}|Tea for {name}." for name in "abcdef"])
+    for number, name in enumerate("abcdef"):
+        soundfile.write(source / f"wavs/{name}.wav", np.sin(np.arange(6 * 22050) / (20 + number)) / 4, 22050)
+    files, titles = [], []
+
+    def watch(title, total):
+        titles.append(title)
+        return nullcontext(lambda done: None)
+
+    shown = progress.display.set(watch)
+    try:
+        for jobs in (1, 2):
+            out = tmp_path / f"out{jobs}"
+            assert tc.build(source, out, recipes=["fastspeech2"], jobs=jobs).computed == 6
+            files.append({path.relative_to(out): path.read_bytes() for path in out.rglob("*.parquet")})
+    finally:
+        progress.display.reset(shown)
+    assert files[0] == files[1]
+    assert titles.count("Computing fastspeech2") == 1

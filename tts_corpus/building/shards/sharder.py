@@ -42,6 +42,7 @@ Work = tuple[ClipTable, ShardPlan, Sequence[Config]]
 # Workers then finish within a few percent of each other.
 _JOBS_A_WORKER = 32
 _LEAST_SECONDS, _MOST_SECONDS = 10, 300
+_ENOUGH_SHARDS_A_WORKER = 8  # With more, the wait for the last one costs less than copying all features.
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Sharder:
             keys += keyed
             if missing := [config for key, config in keyed.items() if key not in self._by_key]:
                 work.append((table, plan, missing))
-        for extractor in self._extractors:
+        for extractor in [*self._unevenly_shared(configs, work), *self._extractors]:
             self._compute_ahead(extractor, clips, work)
         if len(self.failed) == failures:
             self._run(work, "Writing shards")
@@ -105,6 +106,13 @@ class Sharder:
                 return Sharded(configs, plans, shards)
         self._layout = {(plan.split, plan.number): clips.read(["id"], plan.places)["id"] for plan in plans}
         return None
+
+    def _unevenly_shared(self, configs: Sequence[Config], work: Sequence[Work]) -> list[KeyedExtractor]:
+        """The recipes with pitch, if the shards are so few that workers would wait long for the last one."""
+        if self._workers.count == 1 or len(work) >= self._workers.count * _ENOUGH_SHARDS_A_WORKER:
+            return []
+        mels = (config.extractor for config in configs if isinstance(config.extractor, MelExtractor))
+        return [mel for mel in mels if mel.recipe.store_pitch]
 
     def _compute_ahead(self, extractor: KeyedExtractor, clips: ClipTable, work: Sequence[Work]) -> None:
         made = self._made_by(extractor.key)
