@@ -166,8 +166,8 @@ def _run_steps(request: _Request) -> BuildSummary:
             return replace(_dry_run(request), cut=cut)
     with _claimed_folder(request) as (output, known), ExitStack() as stack:
         warn_of_new_codes(request.earlier, codecs_of(extractors))
-        request, cut = _cut_recordings(request, output.new)
         workers = _early_workers(request, known, stack)
+        request, cut = _cut_recordings(request, output.new)
         intake = _open_sources(request)
         stamps = [source.stamp() for source in intake.sources]
         workers = workers or stack.enter_context(_workers(intake, output.work))
