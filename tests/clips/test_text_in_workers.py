@@ -56,3 +56,11 @@ def test_a_cluster_reads_even_a_few_texts(cluster, tmp_path, monkeypatch):
     done = cli("build", source, "-o", tmp_path / "other", "--normalizer", "english", "--scheduler", address)
     found = f"worker reads text with wetext {metadata.version('wetext')}, and this machine with wetext 0.0.1"
     assert (done.status, found in done.err) == (1, True), done.err
+
+
+def test_stats_has_workers_read_many_texts(tmp_path, monkeypatch):
+    source = numbered(tmp_path / "source", 210)
+    tc.build(source, tmp_path / "alone", jobs=1, **GERMAN)
+    bar_the_driver(monkeypatch, tmp_path / "cache")
+    monkeypatch.setattr("loky.cpu_count", lambda: 2)
+    assert tc.stats(source, **GERMAN)["tokens"] == tc.stats(tmp_path / "alone")["tokens"]

@@ -31,9 +31,11 @@ from tts_corpus.options.groups import CountOptions, FigureOptions, ReadingOption
 from tts_corpus.options.keywords import check_keywords, with_keywords
 from tts_corpus.options.parsing import as_dataclass
 from tts_corpus.options.settings import load_settings
+from tts_corpus.runtime.cache import computing_on
 from tts_corpus.runtime.errors import CorpusError, OptionError
 from tts_corpus.runtime.extras import require
 from tts_corpus.runtime.owned import prepared
+from tts_corpus.runtime.workers import local_workers
 from tts_corpus.sources.hub import Snapshot, is_on_hub
 from tts_corpus.sources.transcripts.tree import TRANSCRIPT_SUFFIXES
 from tts_corpus.text.front_end import FrontEnd, Line
@@ -277,7 +279,8 @@ def _of_source(paths: Sequence[Any], audio: bool, given: dict[str, Any]) -> Cens
         )
     text = text_settings(clips, intake.with_language(settings), intake.pronunciations.entries)
     numbering = Numbering(text, options, None)
-    clips = numbering.checked(spelling(text).run(clips))
+    with local_workers(None) as workers, computing_on(workers):  # They start only for many new texts.
+        clips = numbering.checked(spelling(text).run(clips))
     if not clips:
         first = "".join(f" Line {fault.line}: {fault.detail}." for fault in clips.rejected[:1])
         raise CorpusError(f"{' or '.join(map(str, settings.sources))} has no usable line.{first}")

@@ -7,7 +7,7 @@ punctuation after a date and puts the day before the month, none of which matche
 import re
 from collections.abc import Sequence
 from functools import cache, partial
-from importlib.metadata import PackageNotFoundError, version
+from importlib import metadata
 from typing import Any
 
 from tts_corpus.runtime.cache import cached_map
@@ -17,6 +17,8 @@ from tts_corpus.text.marks import SENTENCE_OPENER
 from tts_corpus.text.markup import with_ascii_digits
 
 REVISION = 3  # Raise it when the same wetext would give other words for the same text.
+
+version = cache(metadata.version)  # It parses a file, and ``encode`` asks again for each text.
 
 _MONTH = "January|February|March|April|May|June|July|August|September|October|November|December"
 _MONTHS = {name[:3]: name for name in _MONTH.split("|")}
@@ -77,7 +79,7 @@ def release(package: str, extra: str) -> str:
     """The version of a package, found without importing it. Raises CorpusError if it is not installed."""
     try:
         return version(package)
-    except PackageNotFoundError:
+    except metadata.PackageNotFoundError:
         return str(require(package, extra))
 
 

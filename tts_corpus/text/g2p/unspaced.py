@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from importlib.metadata import version
 
 from tts_corpus.text.g2p import espeak
 from tts_corpus.text.words import Word, is_punctuation, opens, script_of, split_words
 
 
+@cache
 def versions(*packages: str) -> str:
     return " + ".join(f"{package} {version(package)}" for package in packages)
 
