@@ -4,8 +4,10 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -41,6 +43,7 @@ from tts_corpus.publishing.versions import holding_excluded
 from tts_corpus.runtime import progress
 from tts_corpus.runtime.errors import CorpusError, OptionError
 
+_HASHERS = 4  # Threads. One core hashes more slowly than a disk reads.
 log = logging.getLogger(__name__)
 
 
@@ -332,9 +335,9 @@ def _verified(folder: Path, repo: str) -> _VerifiedCorpus:
 
 def _uploads(folder: Path, texts: Mapping[str, bytes], stored: Sequence[StoredFile]) -> list[Upload]:
     files = [Upload.holding(name, data) for name, data in texts.items()]
-    with progress.task("Hashing for the Hub", len(stored)) as advance:
-        for file in stored:
-            files.append(Upload.of(folder, file))
+    with progress.task("Hashing for the Hub", len(stored)) as advance, ThreadPoolExecutor(_HASHERS) as pool:
+        for upload in pool.map(partial(Upload.of, folder), stored):
+            files.append(upload)
             advance(1)
     return files
 

@@ -4,7 +4,8 @@ import json
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,9 @@ from tts_corpus.publishing.consistency import Consistency, audio_faults
 from tts_corpus.runtime import progress
 from tts_corpus.runtime.errors import CorpusError
 from tts_corpus.runtime.hashing import digest_file
+from tts_corpus.runtime.workers import chunks
+
+_FETCHED_TOGETHER = 16
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ def find_faults(reader: Reader) -> Verdict:
     ]
     consistency = Consistency(reader)
     with progress.task("Verifying", sum(file.bytes for file in manifest.files)) as advance:
-        for file in manifest.files:
+        for file in _downloaded(store, manifest.files):
             found = _checked(store, file.path, partial(_digest_fault, file))
             if isinstance(found, str):
                 faults.append(Fault(file.path, found))
@@ -102,6 +106,15 @@ def find_faults(reader: Reader) -> Verdict:
         drop_seals(store.folder)
     clips, _ = totals(manifest)
     return Verdict(not faults, len(manifest.files) + len(texts) + 1, clips, faults)
+
+
+def _downloaded(store: Store, files: Sequence[StoredFile]) -> Iterator[StoredFile]:
+    """The files, fetched from the Hub several at a time. One that cannot be had is left for its own check."""
+    for several in chunks(files, _FETCHED_TOGETHER):
+        if isinstance(store, HubStore):
+            with suppress(MissingFileError, OSError):
+                store.fetch([file.path for file in several])
+        yield from several
 
 
 def _check_columns(manifest: Manifest) -> None:
