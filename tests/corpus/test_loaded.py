@@ -8,11 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import datasets
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from torch.utils.data import DataLoader
 
 import tts_corpus as tc
 from tests.batching import made
+from tests.support import write_source
 from tts_corpus.sample import write_sample
 
 pytestmark = pytest.mark.slow
@@ -108,3 +110,20 @@ def test_loads_at_the_same_time_share_one_copy(corpus, tmp_path, monkeypatch):
     (copied,) = tmp_path.rglob("*.arrow")
     assert all(rows.cache_files == [{"filename": str(copied)}] for rows in loaded)
     assert {len(rows) for rows in loaded} == {corpus.splits["train"]}
+
+
+def test_many_row_groups_are_loaded_in_order_and_a_damaged_one_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    source = write_source(tmp_path / "source", [f"{number}|Hello." for number in range(12)], seconds=25)
+    tc.build(source, tmp_path / "out", jobs=1)
+    (shard,) = tmp_path.glob("out/default/train-*")
+    footer = pq.read_metadata(shard)
+    assert footer.num_row_groups > 2
+    assert tc.Corpus(tmp_path / "out").load().to_list() == pq.read_table(shard).to_pylist()
+    with shard.open("r+b") as file:
+        file.seek(footer.row_group(2).column(1).data_page_offset)
+        file.write(b"\xff" * 64)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "other")
+    with pytest.raises(tc.CorpusError, match=f"{shard.name} .* is damaged"):
+        tc.Corpus(tmp_path / "out").load()
+    assert not list(tmp_path.glob("other/*/*.arrow"))

@@ -1,10 +1,12 @@
 """The rows of ``Corpus.load``: finding the files that hold the columns, and joining them."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +24,14 @@ from tts_corpus.corpus.index import frames_column
 from tts_corpus.corpus.loaded import as_loaded
 from tts_corpus.corpus.manifest import DEFAULT, PROMPTS, Manifest, StoredFile
 from tts_corpus.corpus.provenance import corpus_note
-from tts_corpus.corpus.reader import INDEX, FolderStore, Reader, read_stream
+from tts_corpus.corpus.reader import INDEX, FolderStore, Reader, RowGroup, read_stream
 from tts_corpus.runtime.datasets_internals import open_url, read_through, table_stream
 from tts_corpus.runtime.errors import CorpusError, OptionError
 from tts_corpus.runtime.progress import task
+from tts_corpus.runtime.workers import Workers
 
 _STREAM_ROWS, _COPIED_ROWS = 16, 1000
+_MOST_THREADS, _READ_AHEAD_BYTES = 4, 16 << 20  # More threads would only wait for the one that writes.
 # Without these beside it, a column would be misread: audio at another level or length than its features.
 _COMPANIONS = {"audio": (*ADJUSTED_BY, *(column.name for column in CUT_COLUMNS)), GUIDE: (f"{GUIDE}_shape",)}
 
@@ -167,13 +171,23 @@ def _copied(reader: Reader, split: str, config: str, columns: Mapping[str, Colum
     features = datasets.Features.from_dict({name: columns[name].feature for name in names})
     schema = features.arrow_schema
 
+    def tables_of(group: RowGroup) -> Iterator[pa.Table]:
+        for batch in group.batches(
+            _COPIED_ROWS, list(dict.fromkeys([*names, *["split"] * (config == INDEX)]))
+        ):
+            batch = batch.filter(pc.field("split") == split) if config == INDEX else batch
+            yield pa.Table.from_batches([batch.select(names)]).cast(schema)
+
     def tables() -> Iterator[pa.Table]:
-        read = list(dict.fromkeys([*names, *["split"] * (config == INDEX)]))
-        with task(f"Loading {split}", len(files)) as advance:
+        """Threads decode the next row groups while one is written. Those of long clips wait their turn."""
+        count = min(pa.cpu_count(), _MOST_THREADS)
+        with task(f"Loading {split}", len(files)) as advance, ThreadPoolExecutor(count) as threads:
             for file in files:
-                for batch in reader.batches(file, _COPIED_ROWS, read):
-                    batch = batch.filter(pc.field("split") == split) if config == INDEX else batch
-                    yield pa.Table.from_batches([batch.select(names)]).cast(schema)
+                groups = reader.layout(file)[1]
+                parts: Iterable[Iterable[pa.Table]] = map(tables_of, groups)
+                if all(group.bytes <= _READ_AHEAD_BYTES for group in groups):
+                    parts = Workers(threads, count).map(list, parts)
+                yield from chain.from_iterable(parts)
                 advance(1)
 
     def load(folder: Path | None) -> Any:

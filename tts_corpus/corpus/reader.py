@@ -115,11 +115,18 @@ class RowGroup:
     path: Path
     number: int
     rows: range
+    bytes: int
     damaged: CorpusError
 
     def read(self, columns: Sequence[str]) -> pa.Table:
         with _opened(self.store, self.path, self.damaged) as parquet:
             return parquet.read_row_group(self.number, list(columns), use_threads=False)
+
+    def batches(self, size: int, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """At most ``size`` rows at a time. Long clips come in fewer, to spare memory."""
+        with _opened(self.store, self.path, self.damaged) as parquet:
+            rows = min(size, max(1, len(self.rows) * _BATCH_BYTES // max(1, self.bytes)))
+            yield from parquet.iter_batches(rows, [self.number], columns and list(columns), use_threads=False)
 
 
 @contextmanager
@@ -225,20 +232,18 @@ class Reader:
         self, file: StoredFile, size: int, columns: Sequence[str] | None = None
     ) -> Iterator[pa.RecordBatch]:
         """The rows of one file, at most ``size`` at a time. Long clips come in fewer, to spare memory."""
-        with self._open(file) as parquet:
-            for number in range(parquet.num_row_groups):
-                group = parquet.metadata.row_group(number)
-                rows = min(size, max(1, group.num_rows * _BATCH_BYTES // max(1, group.total_byte_size)))
-                yield from parquet.iter_batches(rows, [number], columns and list(columns), use_threads=False)
+        for group in self.layout(file)[1]:
+            yield from group.batches(size, columns)
 
     def layout(self, file: StoredFile) -> tuple[pa.Schema, list[RowGroup]]:
         """What the file's footer says. No row is read."""
         (path,), damaged = self.fetch([file]), self.damaged(file)
         with _opened(self.store, path, damaged) as parquet:
-            sizes = (parquet.metadata.row_group(group).num_rows for group in range(parquet.num_row_groups))
-            edges = enumerate(pairwise(accumulate(sizes, initial=0)))
+            groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
+            edges = enumerate(pairwise(accumulate((group.num_rows for group in groups), initial=0)))
             return parquet.schema_arrow, [
-                RowGroup(self.store, path, n, range(*bounds), damaged) for n, bounds in edges
+                RowGroup(self.store, path, n, range(*bounds), groups[n].total_byte_size, damaged)
+                for n, bounds in edges
             ]
 
     def index_groups(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
