@@ -4,6 +4,7 @@ import sys
 
 import datasets
 import numpy as np
+import psutil
 import pytest
 from datasets import Audio, Dataset
 
@@ -260,3 +261,17 @@ def test_formats_and_empty_selections_survive():
 def test_unusable_cells_are_explained(step, columns, message):
     with pytest.raises(tc.CorpusError, match=message):
         step(Dataset.from_list([columns]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_long_clips_do_not_stay_mapped_and_stay_whole(tmp_path, cache, in_memory):
+    sound = write_tone(tmp_path / "long.wav", 100, subtype="DOUBLE").read_bytes()
+    Dataset.from_dict({"audio": [sound] * 2}).save_to_disk(tmp_path / "rows")
+    rows = tc.add_mels(datasets.load_from_disk(tmp_path / "rows", keep_in_memory=in_memory), "hifigan")
+    if sys.platform == "linux":
+        held = [one.rss for one in psutil.Process().memory_maps() if f"{tmp_path}/rows" in one.path]
+        assert len(held) == (not in_memory)
+        assert sum(held) < len(sound) / 2
+    assert list(rows["audio"]) == [sound] * 2
+    assert list(rows["num_frames"]) == [100 * 22050 // 256] * 2

@@ -1,6 +1,6 @@
 """The cells of other people's datasets, checked. Each function raises ClipError for an unusable one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -41,14 +41,13 @@ def audio_digest(cell: Any) -> object:
     return digest_bytes(_bytes(cell)), REVISION
 
 
-def stored_digests(cell: Any) -> list[str]:
-    """Those of the file as a build stores it and as it is. Empty for bare samples, or a file that is gone."""
+def stored_digests(cell: Any) -> Iterator[str]:
+    """Those of the file as it is, then as a build stores it. Bare samples and lost files have none."""
     with suppress(ClipError, FileNotFoundError):
         if not _is_decoded(cell):
-            found = glance(data := _bytes(cell), None) or examine(data, None)
-            kept = untagged(data, found)
-            return [digest_bytes(encode(kept) if isinstance(kept, Decoded) else kept), digest_bytes(data)]
-    return []
+            yield digest_bytes(data := _bytes(cell))
+            kept = untagged(data, glance(data, None) or examine(data, None))
+            yield digest_bytes(encode(kept) if isinstance(kept, Decoded) else kept)
 
 
 def _is_decoded(cell: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ from tts_corpus.runtime.datasets_internals import (
 )
 from tts_corpus.runtime.errors import ClipError, CorpusError, OptionError
 from tts_corpus.runtime.hashing import digest_values
+from tts_corpus.runtime.mapped_files import let_go
 
 Mask = NDArray[np.bool_]
 
@@ -37,10 +38,19 @@ _COPIED_BYTES, _BATCH_BYTES = 16 << 20, 128 << 20
 
 
 @dataclass(frozen=True)
+class RowCheck:
+    """``run`` reads the ``inputs`` of one row, and raises ClipError to refuse it."""
+
+    inputs: list[str]
+    run: Callable[[Row], object]
+
+
+@dataclass(frozen=True)
 class Step:
     """``compute`` makes the ``columns`` of one row from its ``inputs``.
 
     ``identify`` gives all that the result depends on, beside ``settings``: for a path, the bytes behind it.
+    ``check`` comes first. It may refuse a row, also by what its result is not made from.
     """
 
     name: str
@@ -52,6 +62,7 @@ class Step:
     batch_rows: int = 256
     outdates: tuple[str, ...] = ()
     map_rows: Callable[..., Iterable[Any]] = map
+    check: RowCheck | None = None
 
     def each(
         self, function: Callable[[Row], Any], batch: pa.Table, mask: Mask | None = None, map_rows: Any = map
@@ -62,7 +73,7 @@ class Step:
 
         def explained(place: int) -> Any:
             try:
-                return function(rows[place] if rows else inputs.slice(place, 1).to_pylist()[0])
+                return function(rows[place] if rows else _large_row(inputs, place))
             except (ClipError, ExtractorError) as error:
                 name = batch["id"][place].as_py() if "id" in batch.column_names else None
                 which = "a row" if name is None else repr(name)
@@ -72,12 +83,24 @@ class Step:
         places = range(len(batch)) if mask is None else np.flatnonzero(mask).tolist()
         return list(map_rows(explained, places))
 
+    def check_rows(self, batch: pa.Table, mask: Mask | None = None) -> None:
+        if self.check:
+            replace(self, inputs=self.check.inputs).each(self.check.run, batch, mask)
+
     @property
     def features(self) -> dict[str, Feature]:
         return features_of(self.columns)
 
     def made(self, batch: pa.Table, mask: Mask | None = None) -> pa.Table:
         return arrow.table(self.each(self.compute, batch, mask, self.map_rows), self.columns)
+
+
+def _large_row(table: pa.Table, place: int) -> Row:
+    cells = table.slice(place, 1)
+    row: Row = cells.to_pylist()[0]
+    if cells.nbytes >= _COPIED_BYTES:
+        let_go([buffer for column in cells.columns for part in column.chunks for buffer in part.buffers()])
+    return row
 
 
 def each_split(splits: dict[Any, Any], add: Callable[[Any], Any]) -> Any:
@@ -117,6 +140,7 @@ def apply(step: Step, dataset: Any, num_proc: int | None = None) -> Any:
 
 
 def _extended(step: Step, kept: list[str], batch: pa.Table) -> pa.Table:
+    step.check_rows(batch)
     made = step.made(batch)
     return pa.table({name: batch[name] for name in kept} | {name: made[name] for name in step.features})
 
@@ -142,7 +166,7 @@ def _apply_cached(step: Step, dataset: Any, kept: list[str], features: Any, num_
     if places is not None:
         wanted[places] = True
     source = whole.select_columns([name for name in whole.column_names if name in ("id", *step.inputs)])
-    key = _content_key(step, source.data.table, wanted)
+    key = _content_key(step, whole.data.table, wanted)
     if not wanted.any():
         every = datasets.Features({**{name: dataset.features[name] for name in kept}, **features})
         return datasets.Dataset(every.arrow_schema.empty_table(), split=dataset.split)
@@ -190,5 +214,6 @@ def _content_key(step: Step, table: pa.Table, wanted: Mask) -> str:
     )
     for start in range(0, len(table), step.batch_rows):
         batch, mask = table.slice(start, step.batch_rows), wanted[start : start + step.batch_rows]
+        step.check_rows(batch, mask)
         hasher.update(repr(step.each(step.identify, batch, mask)).encode())
     return hasher.hexdigest()

@@ -15,6 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
+import datasets
 import numpy as np
 
 from tts_corpus.audio.pitch import RANGE_REVISION, check_tracker
@@ -33,7 +34,7 @@ from tts_corpus.features.durations.record import AlignedInputs
 from tts_corpus.features.durations.timing import duration_matrix
 from tts_corpus.features.mel import MelExtractor, bounded_pitch, timed_columns, timed_row
 from tts_corpus.hf import cells
-from tts_corpus.hf.mapping import Step, apply, column_names, each_split
+from tts_corpus.hf.mapping import RowCheck, Step, apply, column_names, each_split
 from tts_corpus.runtime.errors import ClipError, CorpusError, OptionError
 from tts_corpus.runtime.hashing import digest_file
 from tts_corpus.runtime.models import inference
@@ -171,13 +172,12 @@ def add_durations(
     if not (files and any(map(aligned.find, files.paths()))):
         compared = [name for name in ("text", "spoken_text", "raw_text") if labelled and name in present]
 
-    def find(row: Row, files: Sidecars) -> Path:
+    def check(files: Sidecars, row: Row) -> None:
         path, text = files.find(str(row["id"])), row.get("text")
         digests = cells.stored_digests(row["audio"]) if "audio" in row else []
         aligned.check(
-            path, text if isinstance(text, str) else None, digests, labels_are_tokens=source not in row
+            path, text if isinstance(text, str) else None, digests, labels_are_tokens=source not in present
         )
-        return path
 
     def compute(row: Row) -> Row:
         seconds, ids = _checked_seconds(row, chosen), row.get("token_ids")
@@ -185,7 +185,7 @@ def add_durations(
         if source in row:
             splitter = vocab or Vocab((), tokens="phones")
             symbols = splitter._split_all([cells.text(row[source], source)], _language(row, splitter))[0]
-        given: Any = find(row, files) if files else cells.frame_counts(row["durations"])
+        given: Any = files.find(str(row["id"])) if files else cells.frame_counts(row["durations"])
         if not labelled:
             given = read_frame_counts(given) if files else given
             if vocab is None:
@@ -209,20 +209,23 @@ def add_durations(
 
     needed = ["id" if files else "durations", "num_frames", *[source] * (source == "text")]
     optional = ("token_ids", "phones", "speaker", "seconds", *_FROM_SOUND)
+    needed += [name for name in compared if name != "audio"]
     needed += _language_column(vocab, present) if vocab else []
+    streams_audio = "audio" in compared and isinstance(dataset, datasets.IterableDataset)
     columns = timed_columns(
         [name for name in ("pitch", "energy") if name in present and getattr(chosen, f"store_{name}")]
     )
     columns += named("phones") * (labelled and source == "phones") + TOKEN_COLUMNS * (vocab is not None)
     step = Step(
         "add_durations",
-        list(dict.fromkeys([*needed, *compared, *(name for name in optional if name in present)])),
+        list(dict.fromkeys([*needed, *(name for name in optional if name in present)])),
         columns,
         (REVISION, chosen._key(), duration_hop, vocab and _vocab_key(vocab)),
         compute,
-        lambda row: (row | {"audio": None}, files and digest_file(find(row, files))),
-        batch_rows=_AUDIO_BATCH_ROWS if "audio" in compared else Step.batch_rows,
+        lambda row: (row, files and digest_file(files.find(str(row["id"])))),
+        batch_rows=_AUDIO_BATCH_ROWS if streams_audio else Step.batch_rows,
         outdates=_FROM_DURATIONS,
+        check=RowCheck(["id", *compared], partial(check, files)) if files else None,
     )
     return apply(step, dataset, num_proc)
 

@@ -5,8 +5,9 @@ import os
 import re
 import unicodedata
 from array import array
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -67,7 +68,7 @@ class AlignedInputs:
         return self._index_for(_parts(path)[0])[0] is not None
 
     def check(
-        self, path: Path, text: str | None, audio_digests: Collection[str], *, labels_are_tokens: bool
+        self, path: Path, text: str | None, audio_digests: Iterable[str], *, labels_are_tokens: bool
     ) -> None:
         """Raises ClipError if the file was made from another text or other audio.
 
@@ -80,7 +81,8 @@ class AlignedInputs:
         form = _words if labels_are_tokens else bare_letters
         if text and (then := row["text"]) and then != text and form(then) != form(text):
             raise ClipError("alignment_mismatch", "it was aligned with another text; run align again")
-        if audio_digests and "audio_digest" in row and row["audio_digest"] not in audio_digests:
+        digests = iter(audio_digests if "audio_digest" in row else ())  # The second may take decoding.
+        if (first := next(digests, None)) and row["audio_digest"] not in chain([first], digests):
             raise ClipError(
                 "alignment_mismatch", "its audio has changed since it was aligned; run align again"
             )

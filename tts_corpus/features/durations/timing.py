@@ -144,8 +144,9 @@ def _match(intervals: Sequence[Interval], tokens: Sequence[str]) -> list[tuple[s
             if not (is_mark(tokens[place]) or is_tag(tokens[place])):  # Other aligners write spn for a tag.
                 raise _mismatch(place, repr(tokens[place]), interval)
             place += 1
-        _share_pauses(pauses, list(tokens[first_mark:place]), timed)
-        pauses = []
+        if pauses or place > first_mark:
+            _share_pauses(pauses, list(tokens[first_mark:place]), timed)
+            pauses = []
         if interval is not None:
             if place == len(tokens):
                 raise _mismatch(place, "nothing", interval)
