@@ -86,6 +86,13 @@ def test_other_recordings_replace_a_corpus_only_when_asked_and_inherit_nothing(o
     assert "Harbour" not in (out / "README.md").read_text() + (out / "project/corpus.toml").read_text()
 
 
+def test_a_refusal_of_another_source_suggests_another_folder(out):
+    tc.rebuild(out, validation=1)
+    other = write_source(out.parent / "other", ["id|text", "z1|Quite another text."])
+    with pytest.raises(tc.CorpusError, match=r"which this build lacks.*give another folder as -o"):
+        tc.build(other, out)
+
+
 def test_other_clips_in_the_same_folder_are_another_corpus(out):
     write_source(out.parent / "source", ["other|Something else."], 0.1)
     assert "another corpus" in cli("rebuild", out).err

@@ -38,6 +38,7 @@ def test_an_unseen_mark_becomes_the_nearest_with_one_warning(build, tmp_path):
     marks = [symbol for symbol in done.json["symbols"][1:-1] if symbol.startswith("<")]
     assert " ".join(marks) == "<,> <.> <> <> <> <.>"
     assert done.err.count("Warning") == 1
+    assert "Finding phones" not in done.err  # One text needs no progress bar.
     assert all(mark in done.err for mark in ("<;>", "<!>", "<?>"))
     assert corpus.encode("Gut; danke.") == corpus.encode("Gut, danke.")
     assert cli("encode", tmp_path / "out", "Gut, danke.").err == ""

@@ -67,7 +67,8 @@ def check_settings_kept(settings: Settings, earlier: Reader, last: LastBuild | N
         advice = f"To keep them, run: {shell.command('rebuild', earlier.location, *as_words(new))}"
         if list(map(place_of, now["sources"])) != last.places:
             advice = (
-                f"To keep them, give them again, or name the source in {last.folder / SETTINGS} and rebuild."
+                f"To keep them, give them again, or name the source in {last.folder / SETTINGS} and rebuild. "
+                "For a second corpus, give another folder as -o."
             )
     else:
         advice = "To keep them, give them again."

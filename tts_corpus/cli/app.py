@@ -63,9 +63,12 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Turn transcripts and audio into a versioned text-to-speech dataset.
+    """Turn recordings and their text into a training set for text-to-speech.
 
-    To try it: tts-corpus sample sample && tts-corpus build sample -o out
+    \b
+    To try it:
+      tts-corpus sample recordings --chapter
+      tts-corpus build recordings -o voice --for piper
     """
     from tts_corpus.runtime.cache import size_limit
 

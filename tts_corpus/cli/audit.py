@@ -109,7 +109,7 @@ def show(
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Draw one clip's mel, tokens, durations and pitch, or write its sound."""
+    """Draw one clip's mel, tokens and pitch, or write its sound."""
     from tts_corpus.clips.freshness import corpus_files
     from tts_corpus.corpus.reader import Reader
     from tts_corpus.inspecting.show import decoded_wav, draw, mel_wav, read_clip, recording_wav

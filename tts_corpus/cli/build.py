@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from tts_corpus.cli import output
-from tts_corpus.cli.flags import ByTopic, Json, Sources, with_options
+from tts_corpus.cli.flags import CLIP_SOURCES, ByTopic, Json, with_options
 from tts_corpus.cli.trainer_summary import best_rows, say_summary, voice_rows, what_was_kept
 from tts_corpus.options.groups import Options
 from tts_corpus.runtime import progress, shell
@@ -25,16 +25,19 @@ app = typer.Typer()
 @app.command(cls=ByTopic)
 @with_options(Options)
 def build(
-    source: Sources,
+    source: Annotated[
+        list[str], typer.Argument(help=f"One or more of: long recordings or their folder, {CLIP_SOURCES}.")
+    ],
     target: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="The folder to build into.")
     ] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Turn a transcript and its audio into a dataset.
+    """Turn recordings or clips, and their text, into a dataset.
 
-    Building into the same folder again redoes only what changed.
+    Long recordings are cut into sentences first. Building into the same folder again redoes only what
+    changed.
     """
     from tts_corpus.building.build import build as run
 
@@ -54,10 +57,11 @@ def rebuild(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Build a corpus again, from the sources and settings in DIR/project/corpus.toml.
+    """Bring a corpus up to date with its sources and your decisions.
 
-    Options that you give here are written into that file. A recipe, a codec, an array or a kept column is
-    added to the earlier ones, and any other option replaces the earlier value.
+    It does what DIR/project/corpus.toml says, and options that you give here are written into that file. A
+    recipe, a codec, an array or a kept column is added to the earlier ones, and any other option replaces
+    the earlier value.
     """
     from tts_corpus.building.build import rebuild as run
 

@@ -18,7 +18,7 @@ def cache(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show or clear the cache, and the copies that loading has left of corpora that were since rebuilt."""
+    """Show or clear the cache, and outdated copies of loaded corpora."""
     from tts_corpus.corpus import copies
     from tts_corpus.runtime.cache import clear_results, size_limit
     from tts_corpus.runtime.cache_folder import cache_folder, size_of

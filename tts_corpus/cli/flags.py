@@ -15,13 +15,11 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Go on, although edited or foreign files would be replaced.")
 ]
-Sources = Annotated[
-    list[str],
-    typer.Argument(
-        help="One or more of: a transcript or its folder, a corpus.toml, Parquet, a saved Dataset, "
-        "hf://datasets/org/name, Lhotse manifests or a built corpus."
-    ),
-]
+CLIP_SOURCES = (
+    "a transcript or its folder, a corpus.toml, Parquet, a saved Dataset, hf://datasets/org/name, Lhotse "
+    "manifests or a built corpus"
+)
+Sources = Annotated[list[str], typer.Argument(help=f"One or more of: {CLIP_SOURCES}.")]
 
 
 class ByTopic(TyperCommand):

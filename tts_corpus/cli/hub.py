@@ -108,7 +108,7 @@ def diff(before: _Corpus, after: _Corpus, as_json: Json = False) -> None:
 
 @app.command()
 def verify(corpus: _Corpus, as_json: Json = False) -> None:
-    """Check every file's digest, and that tokens, durations and frames agree."""
+    """Check that every file is whole, and that the columns agree."""
     from tts_corpus.publishing.verify import verify as run
 
     verdict = run(corpus)

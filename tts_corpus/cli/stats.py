@@ -11,6 +11,7 @@ import typer
 from tts_corpus.cli import output
 from tts_corpus.cli.flags import Json, Overwrite, with_options
 from tts_corpus.options.groups import CountOptions, FigureOptions, ReadingOptions, TextOptions
+from tts_corpus.runtime import progress
 from tts_corpus.runtime.errors import CorpusError
 from tts_corpus.runtime.wording import listed
 
@@ -68,7 +69,7 @@ def stats(
     as_json: Json = False,
     **options: Any,
 ) -> None:
-    """Show the size of a corpus, the lengths of its clips and its rare symbols."""
+    """Show a corpus's size, its clips' lengths and its rare symbols."""
     from tts_corpus.inspecting.stats import stats as run
 
     figures = run(source, **options)
@@ -189,7 +190,8 @@ def encode(
     from tts_corpus.corpus.corpus import Corpus
 
     opened = Corpus(corpus)
-    ids = opened.encode(text, speaker=speaker, g2p=g2p, language=language, lexicon=lexicon)
+    with progress.hidden():
+        ids = opened.encode(text, speaker=speaker, g2p=g2p, language=language, lexicon=lexicon)
     if as_json:
         output.say_json({"ids": ids, "symbols": opened.vocab.decode(ids)})
     else:
