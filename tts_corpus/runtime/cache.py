@@ -38,7 +38,7 @@ _SHARE_AFTER_TRIM = 0.8  # Leaves room, so that the next write need not trim aga
 _USE_SECONDS = 3600  # A read is noted only this often, so that most reads write nothing.
 _DAY_SECONDS = 86_400
 
-_DATABASE = "results.sqlite"
+_DATABASE, _TRIMMED = "results.sqlite", "trimmed"
 _TABLE = "CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, used REAL, checksum BLOB, value BLOB)"
 _QUERY_KEYS = 900  # Old releases of SQLite take no more than 999 parameters.
 _WAIT_SECONDS = 30
@@ -82,10 +82,13 @@ class Memo:
         """Each call takes the cache's lock, so give it many values at a time."""
         hashed, now = sorted((self._hashed(key), value) for key, value in values.items()), time.time()
         with suppress(OSError):
-            with _transaction(folder := self.folder()) as database:
+            before = size_of((folder := self.folder()) / _DATABASE)
+            with _transaction(folder) as database:
                 rows = ((key, now, _checksum(key, value), value) for key, value in hashed)
                 database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?)", rows)
-            trim(folder)
+            # Trimming measures every folder, which takes far longer than putting one text.
+            if not before == size_of(folder / _DATABASE) <= size_limit() or _is_trim_due(folder):
+                trim(folder)
 
     def folder(self) -> Path:
         """Raises OSError if it cannot be made."""
@@ -134,13 +137,13 @@ def size_limit() -> int:
 
 def trim(folder: Path) -> None:
     """Delete what has long been unused and, past the limit, what was used least recently. Raises OSError."""
-    limit, now, trimmed = size_limit(), time.time(), folder / "trimmed"
+    limit, now = size_limit(), time.time()
     sizes = {path: size_of(path) for path in step_folders(folder)}
     stored = size_of(folder / _DATABASE)
     total = stored + sum(sizes.values())
     # What is in use does not count, or one large dataset would push out every other result.
     total -= sum(sizes.pop(path) for path in list(sizes) if is_in_use(path))
-    if total <= limit and trimmed.exists() and abs(now - trimmed.stat().st_mtime) < _DAY_SECONDS:
+    if total <= limit and not _is_trim_due(folder):
         return
     excess = total - limit * _SHARE_AFTER_TRIM if total > limit else 0
     with _transaction(folder) as database:
@@ -156,7 +159,12 @@ def trim(folder: Path) -> None:
                 shutil.rmtree(entry, ignore_errors=True)
             else:
                 database.execute("DELETE FROM results WHERE rowid = ?", [entry])
-    trimmed.touch(0o600)
+    (folder / _TRIMMED).touch(0o600)
+
+
+def _is_trim_due(folder: Path) -> bool:
+    mark = folder / _TRIMMED
+    return not mark.exists() or abs(time.time() - mark.stat().st_mtime) >= _DAY_SECONDS
 
 
 def clear_results(folder: Path) -> None:
@@ -193,7 +201,7 @@ def cached_map(
     ``installed`` gives the releases that ``compute`` uses, which must be the same on every worker.
     """
     memo, distinct = Memo("text", key), dict.fromkeys(texts)
-    found = memo.get(distinct)
+    found = memo.get(distinct) if distinct else {}
     if missing := [text for text in distinct if text not in found]:
         workers = (_workers.get() or Workers()).unless(len(missing) < _FEW_TEXTS)
         share = max(-(-len(missing) // (2 * workers.count)), _LEAST_JOB_TEXTS)

@@ -30,7 +30,8 @@ def cache_folder() -> Path:
     root = cache_root()
     folder = private_folder(root)
     with suppress(OSError):
-        _remove_first_release(root)
+        if _FIRST_RELEASE_FILES.keys() & os.listdir(root):
+            _remove_first_release(root)
         if stat.S_IMODE(root.stat().st_mode) & 0o077 and os.listdir(root) == [_NAME]:
             root.chmod(0o700)
     return folder

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 
 from tts_corpus.runtime.errors import ClipError, CorpusError, OptionError
 from tts_corpus.text.events import phone_tokens
@@ -226,6 +227,7 @@ def _is_bracketed(symbol: str) -> bool:
     return len(symbol) > 1 and symbol[0] + symbol[-1] == "<>"
 
 
+@lru_cache(4096)
 def _kind(symbol: str) -> str | None:
     sign = symbol[1:-1] if _is_bracketed(symbol) else symbol
     if sign in ("", " ", "'s"):
@@ -243,6 +245,7 @@ def _unlikeness(symbol: str, mark: str) -> tuple[bool, bool, bool, int]:
     return not same, symbol not in ("<>", " "), len(widths) > 1, max(map(ord, symbol.strip("<>")), default=0)
 
 
+@lru_cache(4096)
 def _parts(phone: str) -> tuple[str, int, int]:
     if vowel := _ARPABET_VOWEL.fullmatch(phone):
         return vowel[1], _STRESS.get(vowel[2], 0), 0

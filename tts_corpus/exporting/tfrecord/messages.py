@@ -4,6 +4,7 @@ On the wire, an Example is a SequenceExample that has a context and no lists, so
 """
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -50,7 +51,7 @@ class MismatchError(Exception):
 
 
 def encode(features: Mapping[str, Feature], lists: Mapping[str, Any] | None = None) -> bytes:
-    """An Example or, with ``lists``, a SequenceExample. A list is a sequence of features, or a matrix."""
+    """An Example or, with ``lists``, a SequenceExample. A list is a sequence of tokens, or a matrix."""
     record = _SequenceExample()
     for key, value in features.items():
         _fill(record.context.entries.add(key=key.encode()).value, value)
@@ -60,9 +61,16 @@ def encode(features: Mapping[str, Feature], lists: Mapping[str, Any] | None = No
         if isinstance(steps, np.ndarray) and steps.ndim == 2:
             feature_list.MergeFromString(_frame_list(steps))
         else:
-            for step in steps:
-                _fill(feature_list.steps.add(), step)
+            feature_list.MergeFromString(b"".join(map(_step, steps)))
     return bytes(record.SerializeToString())
+
+
+@lru_cache(1 << 14)
+def _step(token: bytes | int) -> bytes:
+    """A serialised FeatureList of one token. Such lists can be joined, and the same tokens keep coming."""
+    feature_list = _FeatureList()
+    _fill(feature_list.steps.add(), token)
+    return bytes(feature_list.SerializeToString())
 
 
 def _frame_list(matrix: NDArray[Any]) -> bytes:
