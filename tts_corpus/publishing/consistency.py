@@ -6,13 +6,11 @@ Each clip must also hold all of its sound and no tags. In a corpus of an earlier
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tts_corpus.audio.containers import without_tags
@@ -31,7 +29,6 @@ from tts_corpus.runtime.wording import listed
 _BATCH_ROWS = 32
 
 Rule = tuple[str, NDArray[np.bool_]]
-_AUDIO_BATCH_ROWS = 8
 _NAMED = 20
 
 
@@ -178,20 +175,16 @@ def _in_each_row(holds: NDArray[np.bool_], lengths: NDArray[Any]) -> NDArray[np.
     return np.ones(len(lengths), bool) if holds.all() else np.equal(_sums(~holds, lengths), 0)
 
 
-def audio_faults(file: StoredFile, path: Path) -> Iterator[str]:
+def audio_faults(reader: Reader, file: StoredFile) -> Iterator[str]:
     """At most one line for a shard of the default config, which names the clips. A rebuild repairs them."""
     if not (isinstance(file, Shard) and file.config == DEFAULT):
         return
     faulty = defaultdict(list)
-    with pq.ParquetFile(path, pre_buffer=False) as parquet:
-        names = [
-            name for name in ("id", "audio", "seconds", "lone_channel") if name in parquet.schema_arrow.names
-        ]
-        for group in range(parquet.num_row_groups):
-            for batch in parquet.iter_batches(_AUDIO_BATCH_ROWS, [group], names, use_threads=False):
-                for clip in batch.to_pylist():
-                    if fault := _fault(clip):
-                        faulty[fault].append(clip["id"])
+    stored = reader.layout(file)[0].names
+    names = [name for name in ("id", "audio", "seconds", "lone_channel") if name in stored]
+    for found in map(_faults, reader.batches(file, _BATCH_ROWS, names)):  # No long clip outlasts its turn.
+        for fault, clip_id in found:
+            faulty[fault].append(clip_id)
     if faulty:
         yield "; ".join(f"{_named(ids)}: {fault}" for fault, ids in faulty.items())
 
@@ -208,6 +201,10 @@ def first_tagged(reader: Reader) -> str | None:
                     return str(clip["id"])
             advance(len(group))
     return None
+
+
+def _faults(batch: pa.RecordBatch) -> list[tuple[str, str]]:
+    return [(fault, clip["id"]) for clip in batch.to_pylist() if (fault := _fault(clip))]
 
 
 def _fault(clip: Row) -> str | None:

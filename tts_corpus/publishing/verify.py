@@ -96,7 +96,7 @@ def find_faults(reader: Reader) -> Verdict:
                 faults.append(Fault(file.path, found))
             elif detail := _first(consistency.faults(file)):
                 faults.append(Fault(file.path, detail, repairable=False))
-            elif detail := _first(audio_faults(file, found)):
+            elif detail := _first(audio_faults(reader, file)):
                 faults.append(Fault(file.path, detail))
             advance(file.bytes)
     if detail := _first(consistency.manifest_faults()):
