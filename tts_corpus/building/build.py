@@ -41,6 +41,7 @@ from tts_corpus.corpus.manifest import MANIFEST, Manifest
 from tts_corpus.corpus.reader import Reader
 from tts_corpus.corpus.unchanged_shards import write_seals
 from tts_corpus.cutting.summary import CutSummary
+from tts_corpus.features.mel import warm_up
 from tts_corpus.options.groups import Options
 from tts_corpus.options.keywords import with_keywords
 from tts_corpus.options.parsing import normalised
@@ -70,6 +71,7 @@ from tts_corpus.text.languages import answered_by
 log = logging.getLogger(__name__)
 
 _FEW_CLIPS = 64  # Fewer are done before a pool has started.
+_MANY_CLIPS = 500  # Fewer may fit in one shard, which needs no worker.
 _AFTER_A_FULL_DISK = (
     "Nothing is lost: an earlier corpus there is whole and finished shards are kept. Free some space"
 )
@@ -303,7 +305,12 @@ def _list_clips(
 ) -> tuple[Catalogue, Lineage | None]:
     """The clips, and the corpus whose ids and splits they carry on."""
     lineage = find_lineage(intake.settings.options.base, request.target, previous.lineage)
-    catalogue = Catalogue(intake.settings, intake, lineage, workers, staging, known)
+
+    def prepare_workers() -> None:
+        if not request.earlier and intake.size >= _MANY_CLIPS:
+            workers.start(warm_up, intake.settings.recipes[:1] * workers.count)
+
+    catalogue = Catalogue(intake.settings, intake, lineage, workers, staging, known, prepare_workers)
     if (
         request.earlier
         and request.settings.options.overwrite

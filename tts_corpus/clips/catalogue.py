@@ -1,7 +1,7 @@
 """The stages from a source to the clips that a corpus will hold. No features are computed here."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -94,7 +94,9 @@ class Catalogue:
         workers: Workers,
         scratch: Path | None,
         known: KnownFiles | None = None,
+        meanwhile: Callable[[], None] = lambda: None,
     ) -> None:
+        """``meanwhile`` is called when the workers have checked the audio, and the texts are to be read."""
         settings = with_aligners_g2p(settings, lineage.manifest.settings if lineage else None)
         options = self._options = settings.options
         self.intake, self._labels = intake, Labels()
@@ -125,6 +127,7 @@ class Catalogue:
 
         check_adjustments(settings)
         clips = with_stored_audio(clips, longest, scratch, workers, known)
+        meanwhile()
         check_moved_edges(clips, intake.corrections)
         if lineage and not lineage.manifest.untagged:  # Release 0.1.0 built it.
             clips = without_damaged_flac(clips, workers)

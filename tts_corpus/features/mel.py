@@ -62,6 +62,11 @@ class MelExtractor(KeyedExtractor):
         }
 
 
+def warm_up(recipe: Recipe) -> None:
+    """Load the compiled code, which takes half a second, while a worker would otherwise wait."""
+    recipe.mel(np.zeros(2 * recipe.n_fft, np.float32))
+
+
 def mel_module(recipe: Recipe | str) -> "MelModule":
     """A recipe's mel as a differentiable torch module, for a vocoder's loss.
 
