@@ -27,6 +27,8 @@ _ONE_MATHS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "M
 _REUSED_BYTES = 16 << 20
 # Five minutes of a recording need more than a clip. Older releases of glibc take no threshold above 32 MiB.
 _REUSED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+if sys.platform == "linux":  # Arrow's own allocator would hand back the memory of each row group.
+    _REUSED_MEMORY["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 
 
 def reuse_freed_memory() -> None:
