@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from tests.support import COMMAND, write_source
+from tests.support import COMMAND, ROOT, write_source
 
 FLAGS = ["--shard-mb", "0.02"]  # Four clips a shard.
 CLIPS = 32
@@ -18,7 +18,8 @@ def write_clips(folder, word="Sentence"):
 
 
 def hooked(out, **variables):
-    return {**os.environ, "PYTHONPATH": str(Path(__file__).parent / "hooks"), "WATCH": str(out), **variables}
+    paths = os.pathsep.join(map(str, [Path(__file__).parent / "hooks", ROOT]))
+    return {**os.environ, "PYTHONPATH": paths, "WATCH": str(out), **variables}
 
 
 def gated(out, gate):
