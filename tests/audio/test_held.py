@@ -10,6 +10,7 @@ import soundfile
 import tts_corpus as tc
 from tts_corpus.audio import held, storing
 from tts_corpus.audio.decode import decode, load
+from tts_corpus.audio.splice import FileBytes
 from tts_corpus.runtime.scratch import scratch_space, sharing_scratch_space
 from tts_corpus.runtime.workers import local_workers
 
@@ -54,6 +55,12 @@ def test_with_no_more_room_a_file_is_decoded_again():
         for data in 2 * [flac(0), flac(1)]:
             np.testing.assert_array_equal(decode(data)[0], by_soundfile(data))
         assert len(list(scratch_space().folder.iterdir())) == 1
+
+
+def test_a_long_clip_is_still_read_from_its_file(tmp_path):
+    (tmp_path / "a.flac").write_bytes(flac(0))
+    with sharing_scratch_space(), open(tmp_path / "a.flac", "rb") as file:
+        np.testing.assert_array_equal(load(FileBytes(file), RATE), by_soundfile(flac(0)))
 
 
 def test_a_build_leaves_no_samples_behind(tmp_path, monkeypatch):
