@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= mel level trim build whole_job durations sources growth long_clips parse loader stats cut cut_texts voices turns music align audit review other_voice overlap best recognition normalizers codecs spans export
+BENCHMARKS ?= mel level trim build whole_job durations sources growth long_clips parse loader calls cut cut_texts voices turns music align audit review other_voice overlap best recognition normalizers codecs spans export
 
 .PHONY: demo test lint docs install-check floors-check newest-check wheels-check trainers-check bench programs test-inputs
 
