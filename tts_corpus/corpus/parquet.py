@@ -16,7 +16,7 @@ from tts_corpus.runtime.files import PARTIAL_SUFFIX
 
 # pyarrow's default of 1,024 values is only 13 frames of a mel.
 _BATCH_VALUES = 1 << 16
-_RELEASED_BYTES = 4 << 20
+_RELEASED_BYTES = 2 << 20
 
 
 class _HashingFile(io.BufferedWriter):
