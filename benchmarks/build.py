@@ -20,7 +20,6 @@ OUT = SCRATCH / "built"
 ROUNDS, TURNS = 3, 2
 # What an earlier round learned of the same files would speed up the next one.
 CACHE = SCRATCH / "build-cache"
-KERNELS = SCRATCH / "kernels"  # In CACHE, they would be compiled again in every round.
 
 
 def fresh(source: Path) -> None:
@@ -32,8 +31,7 @@ def fresh(source: Path) -> None:
 
 
 def command(*words: object) -> Run:
-    caches = {"TTS_CORPUS_CACHE": str(CACHE), "NUMBA_CACHE_DIR": str(KERNELS)}
-    return run([*COMMAND, *words, "--jobs", 2, "--json"], **caches)
+    return run([*COMMAND, *words, "--jobs", 2, "--json"], TTS_CORPUS_CACHE=str(CACHE))
 
 
 def build(source: Path, *flags: object) -> Run:

@@ -21,7 +21,7 @@ from http.server import ThreadingHTTPServer
 from pathlib import Path
 
 import tts_corpus as tc
-from benchmarks.build import KERNELS, peer
+from benchmarks.build import peer
 from benchmarks.corpora import grown
 from benchmarks.harness import COMMAND, SCRATCH, run, table
 from benchmarks.whole_job import chapters
@@ -202,7 +202,6 @@ if __name__ == "__main__":
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_HUB_DISABLE_XET": "1",
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
-        "NUMBA_CACHE_DIR": str(KERNELS),
         "TF_CPP_MIN_LOG_LEVEL": "2",
         "TTS_CORPUS_CACHE": str(FOLDER / "cache"),
     }

@@ -4,6 +4,7 @@ python -m benchmarks.whole_job [chapters [MINUTES [ROUNDS]]] [clips [CLIPS [ROUN
 
 The yardstick is the bare mel build of ``datasets`` with librosa, which takes turns with the job. Each step is
 a process of its own, and each round starts with no output and an empty cache. Each row is its best round.
+With no arguments, the chapters last two hours, and then ten.
 """
 
 import json
@@ -125,5 +126,6 @@ def report(title: str, turns: list[dict[str, Run]], seconds: float) -> None:
 
 if __name__ == "__main__":
     jobs = {"chapters": from_chapters, "clips": from_clips}
-    for name, numbers in re.findall(r"([a-z]+)([\d ]*)", " ".join(sys.argv[1:] or jobs)):
+    wanted = " ".join(sys.argv[1:]) or "chapters chapters 600 1 clips"
+    for name, numbers in re.findall(r"([a-z]+)([\d ]*)", wanted):
         jobs[name](*map(int, numbers.split()))
