@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import datasets
+import numpy as np
 import pytest
 import soundfile
 
@@ -46,3 +47,11 @@ def test_an_adapter_refuses_a_mixture_of_recipes(corpus):
     rows = datasets.concatenate_datasets([corpus.load(recipe=name) for name in ("hifigan", "vits")])
     with pytest.raises(tc.CorpusError, match="other settings"):
         tc.to_torch(rows, tc.Collator("hifigan"), batch_size=2)
+
+
+def test_a_few_frames_of_loud_noise_are_not_taken_for_another_recipe():
+    recipe, random = tc.Recipe.named("hifigan"), np.random.default_rng(0)
+    mels = [recipe.mel(random.normal(0, 0.2, 882).astype(np.float32)) for _ in range(3000)]
+    narrow = [mel for mel in mels if mel.min() >= -1.5 and np.ptp(mel) <= 2]  # As a Whisper mel is.
+    batch = tc.Collator(recipe, fields=["mel"])([{"mel": mel} for mel in narrow])
+    assert len(batch["mel"]) == len(narrow) > 100

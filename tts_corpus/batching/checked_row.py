@@ -18,7 +18,7 @@ from tts_corpus.runtime.errors import ClipError, CorpusError, OptionError
 
 Array = NDArray[Any]
 
-_FEWEST_BANDS = 20
+_FEWEST_FRAMES, _FEWEST_BANDS = 10, 20
 _ROUNDING = 0.02  # Of a mel stored as float16.
 _WHISPER_SILENCE, _WHISPER_SPAN, _LOUDEST_MEAN = -1.5, 2, 6
 _REMEDIES = {
@@ -84,7 +84,7 @@ def _misfit(mel: Array, recipe: Recipe) -> str | None:
 
 def _is_of_sound(mel: Array) -> bool:
     """Sound changes little from frame to frame, unlike the random numbers with which people try a model."""
-    if len(mel) < 2 or mel.shape[1] < _FEWEST_BANDS:
+    if len(mel) < _FEWEST_FRAMES or mel.shape[1] < _FEWEST_BANDS:
         return False
     return bool(np.median(np.abs(np.diff(mel, axis=0))) < np.median(np.abs(mel - np.median(mel))))
 
