@@ -49,9 +49,9 @@ def test_an_adapter_refuses_a_mixture_of_recipes(corpus):
         tc.to_torch(rows, tc.Collator("hifigan"), batch_size=2)
 
 
-def test_a_few_frames_of_loud_noise_are_not_taken_for_another_recipe():
-    recipe, random = tc.Recipe.named("hifigan"), np.random.default_rng(0)
-    mels = [recipe.mel(random.normal(0, 0.2, 882).astype(np.float32)) for _ in range(3000)]
-    narrow = [mel for mel in mels if mel.min() >= -1.5 and np.ptp(mel) <= 2]  # As a Whisper mel is.
-    batch = tc.Collator(recipe, fields=["mel"])([{"mel": mel} for mel in narrow])
-    assert len(batch["mel"]) == len(narrow) > 100
+def test_a_few_frames_are_too_few_to_show_another_recipe():
+    """Three frames of loud noise can, by chance, span as little as Whisper's mels do."""
+    collator, frame = tc.Collator("hifigan", fields=["mel"]), np.linspace(-1.5, 0.1, 80, dtype=np.float32)
+    assert collator([{"mel": np.tile(frame, (3, 1))}])["mel"].shape == (1, 3, 80)
+    with pytest.raises(tc.CorpusError, match="that hifigan did not make"):
+        collator([{"mel": np.tile(frame, (30, 1))}])
