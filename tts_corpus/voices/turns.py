@@ -1,5 +1,6 @@
 """Who speaks at each moment of one recording, given stretches that are mostly one person's."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ _PRIOR, _FEWEST = 200, 30
 _MOST_EVIDENCE = 4  # For one frame, so that a click or a cough decides nothing.
 # Evidence for another person within a stretch, from which it is not one person's. A syllable has about this.
 _INTRUSION = 22
+_MOST_INTRUSIONS_A_SPAN = 5
 _CHANCE = 0.6  # What a frame gives by chance to a voice that is much alike.
 
 
@@ -28,7 +30,9 @@ def voice_scores(
     """
     for _ in range(_ROUNDS):
         heard = sorted(set(voices))
-        scores = _held_out_scores(timeline, is_speech, spans, list(map(heard.index, voices)))
+        columns = list(map(heard.index, voices))
+        scores = _held_out_scores(timeline, is_speech, spans, columns)
+        _confine_scant_voices(scores, spans, columns)
         guessed, voices = list(voices), [heard[main_voice(scores[span])] for span in spans]
         if voices == guessed:
             break
@@ -64,6 +68,22 @@ def _held_out_scores(
                 scores[is_judged, voice] = _log_likelihoods(points, _points(timeline, taught), shared)
     scores -= scores.max(axis=1, keepdims=True)
     return np.maximum(scores, -_MOST_EVIDENCE, out=scores)
+
+
+def _confine_scant_voices(scores: Floats, spans: Sequence[slice], voices: Sequence[int]) -> None:
+    """A voice that is learned from a phrase or two may fit some sounds of anybody.
+
+    If it seems to break into far more spans than it has, it is heard in those that it has and nowhere else.
+    """
+    for voice in [voice for voice, count in Counter(voices).items() if count < _FOLDS]:
+        pairs = list(zip(spans, voices, strict=True))
+        intrusions = sum(has_second_voice(scores[span][:, [its, voice]]) for span, its in pairs)
+        if intrusions > _MOST_INTRUSIONS_A_SPAN * voices.count(voice):
+            is_elsewhere = scores.any(axis=1)
+            for span in (span for span, its in pairs if its == voice):
+                is_elsewhere[span] = False
+            scores[is_elsewhere, voice] = -2 * _MOST_EVIDENCE
+            np.maximum(scores - scores.max(axis=1, keepdims=True), -_MOST_EVIDENCE, out=scores)
 
 
 def _points(timeline: Frames, chosen: NDArray[np.bool_]) -> Floats:
