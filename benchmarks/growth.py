@@ -17,7 +17,7 @@ EPOCH = "list(tc.BucketSampler(rows.data['num_frames'].to_numpy(), batch_size=32
 
 BUILD = """
 import resource, sys, tts_corpus as tc
-tc.build(sys.argv[1], sys.argv[2], validation=0.01, jobs=2)
+tc.build(sys.argv[1], sys.argv[2], validation=0.01, normalizer="none", jobs=2)  # Each text has a number.
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 
@@ -61,7 +61,8 @@ def driver(sizes: list[int]) -> None:
     first: list[int] = []
     for clips in sizes:
         shutil.rmtree(FOLDER, ignore_errors=True)
-        runs = [run([sys.executable, "-c", BUILD, with_full_texts(clips), FOLDER]) for _ in range(2)]
+        command = [sys.executable, "-c", BUILD, with_full_texts(clips), FOLDER / "out"]
+        runs = [run(command, TTS_CORPUS_CACHE=str(FOLDER / "cache")) for _ in range(2)]
         first = first or [int(each.out) for each in runs]
         rows.append([f"{clips:,}"])
         for each, least in zip(runs, first, strict=True):
