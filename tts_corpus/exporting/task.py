@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tts_corpus.audio.recipe import Recipe
 from tts_corpus.auditing import run as auditing
-from tts_corpus.auditing.clips import AuditedClip
+from tts_corpus.auditing.clips import AuditedClip, read_clips
 from tts_corpus.corpus.arrow import Row
 from tts_corpus.corpus.columns import TEXT_COLUMNS, Feature
 from tts_corpus.corpus.manifest import DEFAULT, SPLITS
@@ -116,9 +116,14 @@ class ExportTask:
         """The measures and findings of the whole corpus."""
         return self.audited or auditing.audit(self._stored, workers=self.workers)
 
+    @cached_property
+    def _every_clip(self) -> Sequence[AuditedClip]:
+        """Listing them needs no audit."""
+        return self.audited.sounds.clips if self.audited else read_clips(self._stored)
+
     def clips(self, split: str) -> list[AuditedClip]:
         """The clips that the export has in ``split``, which need not be their split in the corpus."""
-        return [clip for clip in self.audit.sounds.clips if self._split_of(clip.id, clip.split) == split]
+        return [clip for clip in self._every_clip if self._split_of(clip.id, clip.split) == split]
 
     def start(self) -> None:
         """Empty the folder and the outcome, and count the clips of each split that is not left empty."""
@@ -142,7 +147,7 @@ class ExportTask:
         """
         usable = [
             clip
-            for clip in self.audit.sounds.clips
+            for clip in self._every_clip
             if self._split_of(clip.id, clip.split) and clip.id not in self.left_out
         ]
         training = [clip for clip in usable if clip.split == "train"]
