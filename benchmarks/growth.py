@@ -17,7 +17,7 @@ EPOCH = "list(tc.BucketSampler(rows.data['num_frames'].to_numpy(), batch_size=32
 
 BUILD = """
 import resource, sys, tts_corpus as tc
-tc.build(sys.argv[1], sys.argv[2], validation=0.01, normalizer="none", jobs=2)  # Each text has a number.
+tc.build(sys.argv[1], sys.argv[2], validation=0.01, normalizer="default", jobs=2)  # Each text has a number.
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 
