@@ -79,7 +79,7 @@ def _confine_scant_voices(scores: Floats, spans: Sequence[slice], voices: Sequen
         pairs = list(zip(spans, voices, strict=True))
         intrusions = sum(has_second_voice(scores[span][:, [its, voice]]) for span, its in pairs)
         if intrusions > _MOST_INTRUSIONS_A_SPAN * voices.count(voice):
-            is_elsewhere = scores.any(axis=1)
+            is_elsewhere = scores.min(axis=1) < 0
             for span in (span for span, its in pairs if its == voice):
                 is_elsewhere[span] = False
             scores[is_elsewhere, voice] = -2 * _MOST_EVIDENCE
