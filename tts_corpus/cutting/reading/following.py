@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import f4, i8, types, u1, u4
-from numba.extending import register_jitable
 from numpy.typing import ArrayLike, NDArray
 
 from tts_corpus.aligning.aligner.cepstra import Floats
@@ -80,8 +79,9 @@ def follow(
     table = np.column_stack([fits, silence - toll, np.maximum(silence - np.float32(0.05 * gap), any_speech)])
     words = np.unique(np.concatenate(near))
     network, owners = _network(states, book, words, outside, gap)
-    firsts = np.append(network.entries, len(owners)).astype(np.int64)
-    bands = firsts[np.searchsorted(words, [(w.min(), w.max() + 1) if len(w) else (0, 0) for w in near])]
+    of_words = np.searchsorted(words, [(w.min(), w.max() + 1) if len(w) else (0, 0) for w in near])
+    of_states = np.append(network.entries, len(owners))[of_words]
+    bands = np.hstack([of_states, of_words, np.searchsorted(network.arc_to, of_states)], dtype=np.int64)
     ways = np.empty((len(table), len(owners)), np.uint8)  # Unlike numba, NumPy asks for large pages.
     visited = _search(table.astype(np.float32, copy=False), network, bands, ways)
     columns = np.append(network.columns, outside)[visited].astype(np.int32)
@@ -171,20 +171,11 @@ def _network(states: Ints, book: Book, words: Ints, outside: int, gap: float) ->
     return network, owners
 
 
-@register_jitable  # type: ignore[untyped-decorator]
-def _count_below(values: NDArray[np.uint32], limit: int) -> int:
-    """Unlike np.searchsorted, it compiles in a moment."""
-    count = 0
-    for value in values:
-        count += value < limit
-    return count
-
-
 @compiled(f4[:, ::1], _NETWORK, i8[:, ::1], u1[:, ::1])
 def _search(table: Floats, net: _Network, bands: Ints, ways: NDArray[np.uint8]) -> Ints:
     """The state of each frame. The path starts and ends outside the text, which is one state more.
 
-    Each equal share of the frames has a row of ``bands``: its first state, and the one after its last.
+    Each equal share of the frames has a row of ``bands``: where its states, words and arcs start and stop.
     ``ways`` is room to note how each state is reached at each frame.
     """
     frames, size = len(table), len(net.columns)
@@ -207,9 +198,7 @@ def _search(table: Floats, net: _Network, bands: Ints, ways: NDArray[np.uint8]) 
             break
         if band != frame * len(bands) // frames:
             band = frame * len(bands) // frames
-            low, high = bands[band, 0], bands[band, 1]
-            first_word, last_word = _count_below(net.entries, low), _count_below(net.entries, high)
-            first_arc, last_arc = _count_below(net.arc_to, low), _count_below(net.arc_to, high)
+            low, high, first_word, last_word, first_arc, last_arc = bands[band]
             for state in range(size):
                 if not low <= state < high:
                     old[state + 1] = new[state + 1] = NEVER
