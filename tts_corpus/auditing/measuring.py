@@ -1,6 +1,6 @@
 """All that the audit needs from the audio, with each clip decoded once and every result cached."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -131,17 +131,23 @@ def _sound(clip: AuditedClip, samples: Samples, speech_band: Samples) -> bytes:
     return record.tobytes() + voices.frames_in(speech_band)
 
 
-def _example(
-    maker: ExampleMaker, unmeasured: Container[int], clip: AuditedClip, samples: Samples
+def _both(
+    maker: ExampleMaker, needs_sound: bool, clip: AuditedClip, samples: Samples
 ) -> tuple[bytes, TranscribedAudio | None]:
     band = clip.speech_band(samples)
-    return _sound(clip, samples, band) if clip.place in unmeasured else b"", maker.example_in(clip, band)
+    return _sound(clip, samples, band) if needs_sound else b"", maker.example_in(clip, band)
+
+
+def _example(
+    maker: ExampleMaker, unmeasured: frozenset[int], clip: AuditedClip, samples: Samples
+) -> tuple[bytes, TranscribedAudio | None]:
+    return _both(maker, clip.place in unmeasured, clip, samples)
 
 
 def _verdict(
     fitter: TextFitter, needs_sound: bool, clip: AuditedClip, samples: Samples
 ) -> tuple[bytes, bytes]:
-    sound, example = _example(fitter.maker, [clip.place] * needs_sound, clip, samples)
+    sound, example = _both(fitter.maker, needs_sound, clip, samples)
     return sound, fitter.verdict(clip, example)
 
 
