@@ -36,7 +36,8 @@ _CODEC_DB, _FEW_FRAMES, _STRETCH_FRAMES = 3, 7, 25
 _TELLING_FRAMES, _ROUNDING_DB = 200, 0.5
 # A pause is this far below the loud parts of a clip, and the clip's speech begins and ends this near to it.
 _PAUSE_DB, _SPEECH_DB, _NEAR_FRAMES = 8, 25, 70
-_OPENING_BLOCKS, _AUDIBLE_DB = 3, -50  # Of fainter sound, a codec may keep little.
+_BLOCK_SECONDS, _OPENING_BLOCKS = 10, 3
+_AUDIBLE_DB = -50  # Of fainter sound, a codec may keep little.
 _MISFIT_SHARE = 0.05  # A few pauses of a real reading are too short to show.
 
 
@@ -50,7 +51,7 @@ def signal_blocks(path: Path, advance: Advance = lambda _: None) -> Iterator[Sam
 
         def blocks() -> Iterator[Samples]:
             done = 0
-            while len(block := sound.read(10 * sound.sample_rate)):
+            while len(block := sound.read(_BLOCK_SECONDS * sound.sample_rate)):
                 advance(file.tell() - done)
                 done = file.tell()
                 yield mixed_down(block)
@@ -121,7 +122,7 @@ def _measured(blocks: Iterator[Samples]) -> Envelope:
 
 def open_differently(one: Envelope, other: Envelope, most_shift: int) -> bool:
     """Whether both openings hold sound that rises and falls, and plainly not the same."""
-    length = min(len(one), len(other))
+    length = min(len(one), len(other), _OPENING_BLOCKS * _BLOCK_SECONDS * FRAMES_PER_SECOND)
     if length < _TELLING_FRAMES + 2 * most_shift:
         return False
     levels = [envelope[:length] / 2 for envelope in (one, other)]
